@@ -1,0 +1,71 @@
+"""What the way back needs to know about a request, as bytes that the caller keeps.
+
+The layout is one byte of version, a CRC-32 of the rest, and MessagePack. Field names are part
+of the format: add fields with defaults, and never rename or reuse one.
+"""
+
+from typing import Annotated
+from zlib import crc32
+
+import msgspec
+
+from dragoman.diagnostics import failure
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CONTEXT
+
+_VERSION = 1
+_Enum = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class Contract(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one output or one tool's arguments must fit."""
+
+    # The caller's own schema. Empty: any JSON.
+    schema: str = ""
+    # How to restore a value from the wire shape. Empty: the two shapes are the same.
+    plan: str = ""
+    # The schema was only in the prompt, so the JSON may come wrapped in prose.
+    post_hoc: bool = False
+
+
+class ToolRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A tool that the provider knows differently from the client, or whose calls are checked."""
+
+    name: str
+    namespace: str = ""
+    # The client takes one text, which travels as the only argument.
+    freeform: bool = False
+    contract: Contract | None = None
+
+
+class Context(msgspec.Struct, omit_defaults=True):
+    client: _Enum = 0
+    provider: _Enum = 0
+    # For replies that do not name their model.
+    model: str = ""
+    output: Contract | None = None
+    # Both by what the provider knows.
+    tools: dict[str, ToolRecord] = {}
+    call_ids: dict[str, str] = {}
+    unknown_fields: _Enum = 0
+    omit_stream_usage: bool = False
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Context).decode
+
+
+def pack(context: Context) -> bytes:
+    body = _encode(context)
+    return bytes([_VERSION]) + crc32(body).to_bytes(4) + body
+
+
+def unpack(packed: bytes) -> Context:
+    body = packed[5:]
+    if not body or crc32(body).to_bytes(4) != packed[1:5]:
+        raise failure(CODE_BAD_CONTEXT, "", "the context is damaged: pass on its bytes unchanged")
+    if packed[0] != _VERSION:
+        raise failure(CODE_BAD_CONTEXT, "", f"this release cannot open a context of version {packed[0]}")
+    try:
+        return _decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise failure(CODE_BAD_CONTEXT, "", "the context is malformed") from None

@@ -1,0 +1,62 @@
+"""Diagnostics, the one table of their severities, and the error that carries them."""
+
+from collections.abc import Iterable, Sequence
+
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1.common_pb2 import Http
+from dragoman.v1.diagnostics_pb2 import Code, Diagnostic, Severity
+
+# Codes are numbered in bands, so a new code cannot be left without a severity.
+_BANDS = {
+    pb.SEVERITY_ENFORCEMENT: range(1, 20),
+    pb.SEVERITY_INFO: range(20, 60),
+    pb.SEVERITY_LOSS: range(60, 100),
+    pb.SEVERITY_ERROR: range(100, 200),
+}
+SEVERITY: dict[Code.ValueType, Severity.ValueType] = {
+    code: severity for severity, band in _BANDS.items() for code in Code.values() if code in band
+}
+
+
+def diagnostic(code: Code.ValueType, path: str, message: str) -> Diagnostic:
+    """The message is for people, and never quotes a prompt or a model's output."""
+    return Diagnostic(severity=SEVERITY[code], code=code, path=path, message=message)
+
+
+def rebased(found: Iterable[Diagnostic], base: str) -> list[Diagnostic]:
+    """Diagnostics about a document, as diagnostics about the one that holds it at `base`."""
+    return [diagnostic(item.code, base + item.path, item.message) for item in found]
+
+
+def child(path: str, key: str | int) -> str:
+    """The RFC 6901 pointer one step below `path`."""
+    return f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def steps(path: str) -> list[str]:
+    """The keys that an RFC 6901 pointer is made of."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]]
+
+
+def located(item: Diagnostic) -> str:
+    return f"{item.path}: {item.message}" if item.path else item.message
+
+
+class DragomanError(Exception):
+    """A call failed. The attributes are those of the service's `Failure` message."""
+
+    def __init__(self, code: Code.ValueType, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(code, diagnostics)
+        self.code = code
+        self.diagnostics = list(diagnostics)
+        self.payload = ""
+        self.http = Http()
+
+    def __str__(self) -> str:
+        more = len(self.diagnostics) - 1
+        return located(self.diagnostics[0]) + (f" (and {more} more)" if more else "")
+
+
+def failure(code: Code.ValueType, path: str, message: str) -> DragomanError:
+    """An error with one cause."""
+    return DragomanError(code, [diagnostic(code, path, message)])

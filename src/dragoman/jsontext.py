@@ -1,0 +1,90 @@
+"""JSON text to values and back. Keys keep their order, and numbers their digits."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+from typing import Any, TypeAlias
+
+import msgspec
+
+from dragoman.diagnostics import child, diagnostic, failure
+from dragoman.v1 import diagnostics_pb2 as pb
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+# Whole pairs and escaped backslashes are matched first, so that only a lone half is captured.
+_SURROGATE = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2}|[\ud800-\udfff])", re.IGNORECASE
+)
+_HALF = re.compile(r"[\ud800-\udfff]")
+
+
+class JsonError(ValueError):
+    """The text is not JSON. The message gives the cause and quotes nothing."""
+
+
+def _exact_number(digits: str) -> float | Decimal:
+    number = float(digits)
+    try:
+        return number if repr(number) == digits else Decimal(digits)
+    except InvalidOperation:
+        raise ValueError("Number out of range") from None
+
+
+_decode = msgspec.json.Decoder(float_hook=_exact_number).decode
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def parse(text: str) -> Json:
+    """A number that a float would spell differently, such as 1.10, comes back as a Decimal."""
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, UnicodeEncodeError) as error:
+        raise JsonError(str(error).removeprefix("JSON is malformed: ")) from None
+    except RecursionError:
+        raise failure(pb.CODE_LIMIT_EXCEEDED, "", "the JSON is nested too deeply") from None
+
+
+def dump(value: Json) -> str:
+    """Minified, with text other than ASCII left as it is."""
+    return _encode(value).decode()
+
+
+def verbatim(text: str) -> msgspec.Raw:
+    """Makes `dump` write `text` unchecked, so it must be known to be JSON."""
+    return msgspec.Raw(text)
+
+
+def without_half_pairs(text: str) -> str:
+    """JSON text with U+FFFD for each half of a surrogate pair, which agents send after cutting text."""
+    return _SURROGATE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
+
+
+def parse_leniently(text: str, found: list[pb.Diagnostic]) -> Json:
+    """As `parse`, but skips a byte order mark, and replaces and reports half surrogate pairs."""
+    try:
+        return parse(text)
+    except JsonError:
+        text = text.removeprefix("\ufeff")
+    mended = without_half_pairs(text)
+    value = parse(mended)
+    if mended != text:
+        # The standard parser keeps the halves, which shows where they were.
+        for path in _paths_of_halves(json.loads(text)):
+            found.append(
+                diagnostic(pb.CODE_CHARACTER_REPLACED, path, "half a surrogate pair was replaced by U+FFFD")
+            )
+    return value
+
+
+def _paths_of_halves(root: Json) -> Iterator[str]:
+    pending = [("", root)]
+    while pending:
+        path, value = pending.pop()
+        if _HALF.search(path[path.rfind("/") :]) or (isinstance(value, str) and _HALF.search(value)):
+            yield _HALF.sub("\ufffd", path)
+        if isinstance(value, dict | list):
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += reversed([(child(path, key), member) for key, member in members])

@@ -1,0 +1,138 @@
+"""Reads profile files, layers them, and names any mistake in them."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from datetime import date as Date
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from dragoman.diagnostics import DragomanError, failure
+from dragoman.formats import FORMATS
+from dragoman.profiles.request_rules import RequestRules
+from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_PROFILE
+
+Table: TypeAlias = dict[str, Any]
+
+# What says which profile this is; `extends` takes everything else.
+_NOT_INHERITED = ("description", "default_for")
+
+
+class Condition(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """Holds when all that it names match."""
+
+    # A regular expression, searched for in the model's name without regard to case.
+    model: str = ""
+    format: str = ""
+    api_version: str = ""
+
+    def __post_init__(self) -> None:
+        _known_formats([self.format] if self.format else [])
+        try:
+            re.compile(self.model)
+        except re.error as error:
+            raise ValueError(f"`model` is no regular expression: {error}") from None
+
+    def holds(self, format_name: str, model: str, api_version: str = "") -> bool:
+        return (
+            self.format in ("", format_name)
+            and self.api_version in ("", api_version)
+            and re.search(self.model, model, re.IGNORECASE) is not None
+        )
+
+
+class Override(Condition):
+    """Rules that replace the profile's own while the condition holds. Later ones win."""
+
+    schema: Table = {}
+    request: Table = {}
+
+
+class ProfileFile(msgspec.Struct, forbid_unknown_fields=True):
+    description: str = ""
+    source: str = ""
+    date: Date | None = None
+    extends: str = ""
+    # Empty for a mode, which lends its schema rules to any format.
+    formats: list[str] = []
+    # When this profile is chosen for a call that names none.
+    default_for: list[Condition] = []
+    schema: Table = {}
+    request: Table = {}
+    when: list[Override] = []
+
+    def __post_init__(self) -> None:
+        _known_formats(self.formats)
+
+
+def _known_formats(names: list[str]) -> None:
+    for name in names:
+        if name not in FORMATS:
+            raise ValueError(f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
+
+
+def merged(base: Table, over: Table) -> Table:
+    """Tables merge, `when` lists add up, and any other value replaces."""
+    result = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            value = merged(base[key], value)
+        elif key == "when":
+            value = [*base.get(key, []), *value]
+        result[key] = value
+    return result
+
+
+def load(directories: Iterable[Path]) -> dict[str, ProfileFile]:
+    """A profile's name is its file's path below the directory. Later directories override."""
+    tables: dict[str, Table] = {}
+    last_file: dict[str, Path] = {}
+    for directory in directories:
+        if not directory.is_dir():
+            raise _mistake(directory, "no such directory")
+        for file in sorted(directory.rglob("*.toml")):
+            name = file.relative_to(directory).with_suffix("")
+            # Editors and Kubernetes volumes keep hidden copies beside the files.
+            if not any(step.startswith(".") for step in name.parts):
+                tables[name.as_posix()] = merged(tables.get(name.as_posix(), {}), _read(file))
+                last_file[name.as_posix()] = file
+
+    def inherited(name: str, heirs: tuple[str, ...]) -> Table:
+        parent = tables[name].get("extends")
+        if not parent:
+            return tables[name]
+        if parent not in tables:
+            raise _mistake(last_file[name], f"it extends {parent!r}, and there is no such profile")
+        if parent in (*heirs, name):
+            raise _mistake(last_file[name], f"it extends {parent!r}, which leads back to it")
+        base = inherited(parent, (*heirs, name))
+        return merged({key: base[key] for key in base if key not in _NOT_INHERITED}, tables[name])
+
+    return {name: msgspec.convert(inherited(name, ()), ProfileFile) for name in tables}
+
+
+def _read(file: Path) -> Table:
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        profile = msgspec.convert(table, ProfileFile)
+    except UnicodeDecodeError:
+        raise _mistake(file, "it is not UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise _mistake(file, str(error)) from None
+    # Every rule has a default, so each table can be checked on its own, in the file that holds it.
+    holders: dict[str, ProfileFile | Override] = {f".when[{n}]": item for n, item in enumerate(profile.when)}
+    for place, holder in {"": profile, **holders}.items():
+        for key, rules in (("schema", SchemaRules), ("request", RequestRules)):
+            try:
+                msgspec.convert(getattr(holder, key), rules)
+            except msgspec.ValidationError as error:
+                cause, _, below = str(error).partition(" - at `$")
+                raise _mistake(file, f"{cause} - at `${place}.{key}{below or '`'}") from None
+    return table
+
+
+def _mistake(file: Path, cause: str) -> DragomanError:
+    return failure(CODE_BAD_PROFILE, "", f"{file}: {cause}")

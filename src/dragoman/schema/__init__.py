@@ -1,0 +1,1 @@
+"""Lowers JSON Schemas to what a provider enforces, and knows the way back."""
