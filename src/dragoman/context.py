@@ -4,16 +4,16 @@ The layout is one byte of version, a CRC-32 of the rest, and MessagePack. Field 
 of the format: add fields with defaults, and never rename or reuse one.
 """
 
-from typing import Annotated
 from zlib import crc32
 
 import msgspec
 
 from dragoman.diagnostics import failure
+from dragoman.v1.common_pb2 import FORMAT_UNSPECIFIED, Format
 from dragoman.v1.diagnostics_pb2 import CODE_BAD_CONTEXT
+from dragoman.v1.service_pb2 import UNKNOWN_FIELDS_UNSPECIFIED, UnknownFields
 
 _VERSION = 1
-_Enum = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Contract(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -34,20 +34,24 @@ class ToolRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     namespace: str = ""
     # The client takes one text, which travels as the only argument.
     freeform: bool = False
+    # The client's format has an older spelling for calls, and the client declared the tool in it.
+    dialect: str = ""
     contract: Contract | None = None
 
 
 class Context(msgspec.Struct, omit_defaults=True):
-    client: _Enum = 0
-    provider: _Enum = 0
+    client: Format.ValueType = FORMAT_UNSPECIFIED
+    provider: Format.ValueType = FORMAT_UNSPECIFIED
     # For replies that do not name their model.
     model: str = ""
     output: Contract | None = None
     # Both by what the provider knows.
     tools: dict[str, ToolRecord] = {}
     call_ids: dict[str, str] = {}
-    unknown_fields: _Enum = 0
+    unknown_fields: UnknownFields.ValueType = UNKNOWN_FIELDS_UNSPECIFIED
     omit_stream_usage: bool = False
+    # The request passed through as it came, and so does the reply.
+    untouched: bool = False
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -66,6 +70,10 @@ def unpack(packed: bytes) -> Context:
     if packed[0] != _VERSION:
         raise failure(CODE_BAD_CONTEXT, "", f"this release cannot open a context of version {packed[0]}")
     try:
-        return _decode(body)
+        context = _decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise failure(CODE_BAD_CONTEXT, "", "the context is malformed") from None
+    formats_known = context.client in Format.values() and context.provider in Format.values()
+    if not formats_known or context.unknown_fields not in UnknownFields.values():
+        raise failure(CODE_BAD_CONTEXT, "", "the context names a format or policy that this release lacks")
+    return context

@@ -38,6 +38,12 @@ def steps(path: str) -> list[str]:
     return [step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]]
 
 
+def clipped(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8, cut between characters."""
+    data = text.encode()
+    return text if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "..."
+
+
 def located(item: Diagnostic) -> str:
     return f"{item.path}: {item.message}" if item.path else item.message
 

@@ -320,21 +320,20 @@ class Request(_message.Message):
     CACHE_FIELD_NUMBER: _builtins.int
     STREAM_FIELD_NUMBER: _builtins.int
     OMIT_STREAM_USAGE_FIELD_NUMBER: _builtins.int
-    PREFILL_FIELD_NUMBER: _builtins.int
     NATIVE_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     stream: _builtins.bool
     omit_stream_usage: _builtins.bool
     """The client does not want usage in its stream."""
-    prefill: _builtins.bool
-    """The last turn is the assistant's, and the model is to continue it."""
     @_builtins.property
     def instructions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The system and developer turns that come before the conversation."""
 
     @_builtins.property
-    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]: ...
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """If the last is the assistant's, it is a prefill for the model to continue."""
+
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tool]: ...
     @_builtins.property
@@ -376,13 +375,12 @@ class Request(_message.Message):
         cache: Global___CacheMarker | None = ...,
         stream: _builtins.bool = ...,
         omit_stream_usage: _builtins.bool = ...,
-        prefill: _builtins.bool = ...,
         native: _abc.Iterable[Global___NativeField] | None = ...,
         paths: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "output", b"output", "sampling", b"sampling", "serving", b"serving", "thinking", b"thinking", "tool_choice", b"tool_choice"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "instructions", b"instructions", "model", b"model", "native", b"native", "omit_stream_usage", b"omit_stream_usage", "output", b"output", "paths", b"paths", "prefill", b"prefill", "sampling", b"sampling", "serving", b"serving", "stream", b"stream", "thinking", b"thinking", "tool_choice", b"tool_choice", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "instructions", b"instructions", "model", b"model", "native", b"native", "omit_stream_usage", b"omit_stream_usage", "output", b"output", "paths", b"paths", "sampling", b"sampling", "serving", b"serving", "stream", b"stream", "thinking", b"thinking", "tool_choice", b"tool_choice", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -399,10 +397,12 @@ class Turn(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     NATIVE_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    DIALECT_FIELD_NUMBER: _builtins.int
     role: Global___Role.ValueType
     name: _builtins.str
     """Tells apart speakers of one role."""
     path: _builtins.str
+    dialect: _builtins.str
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     @_builtins.property
@@ -415,10 +415,11 @@ class Turn(_message.Message):
         name: _builtins.str = ...,
         native: _abc.Iterable[Global___NativeField] | None = ...,
         path: _builtins.str = ...,
+        dialect: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "native", b"native", "parts", b"parts", "path", b"path", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dialect", b"dialect", "name", b"name", "native", b"native", "parts", b"parts", "path", b"path", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -617,10 +618,11 @@ class ToolResult(_message.Message):
     CALL_ID_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
     IS_ERROR_FIELD_NUMBER: _builtins.int
-    DIALECT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
     is_error: _builtins.bool
-    dialect: _builtins.str
+    name: _builtins.str
+    """The tool's name. It pairs a result with its call where neither has an id."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
         """Text, JSON and media."""
@@ -631,11 +633,11 @@ class ToolResult(_message.Message):
         call_id: _builtins.str = ...,
         parts: _abc.Iterable[Global___Part] | None = ...,
         is_error: _builtins.bool = ...,
-        dialect: _builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "dialect", b"dialect", "is_error", b"is_error", "parts", b"parts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "name", b"name", "parts", b"parts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -643,14 +645,13 @@ Global___ToolResult: _TypeAlias = ToolResult  # noqa: Y015
 
 @_typing.final
 class Reasoning(_message.Message):
-    """The model's thinking. In a request it is sent only to the format that produced it."""
+    """The model's thinking. In a request it is sent only to the provider that produced it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXT_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
-    RELAY_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     REDACTED_FIELD_NUMBER: _builtins.int
     DIALECT_FIELD_NUMBER: _builtins.int
@@ -660,8 +661,6 @@ class Reasoning(_message.Message):
     """The provider's opaque proof or encrypted state."""
     origin: _common_pb2.Format.ValueType
     """The format of the provider that produced it."""
-    relay: _common_pb2.Format.ValueType
-    """The format of a router that passed it on from `origin`, and takes it back too."""
     id: _builtins.str
     """The provider's id for it."""
     redacted: _builtins.bool
@@ -673,14 +672,13 @@ class Reasoning(_message.Message):
         text: _builtins.str = ...,
         signature: _builtins.str = ...,
         origin: _common_pb2.Format.ValueType = ...,
-        relay: _common_pb2.Format.ValueType = ...,
         id: _builtins.str = ...,
         redacted: _builtins.bool = ...,
         dialect: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dialect", b"dialect", "id", b"id", "origin", b"origin", "redacted", b"redacted", "relay", b"relay", "signature", b"signature", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dialect", b"dialect", "id", b"id", "origin", b"origin", "redacted", b"redacted", "signature", b"signature", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1061,6 +1059,7 @@ class Sampling(_message.Message):
     STOP_SEQUENCES_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     VERBOSITY_FIELD_NUMBER: _builtins.int
+    DIALECT_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
     """Reasoning included."""
     temperature: _builtins.float
@@ -1073,6 +1072,7 @@ class Sampling(_message.Message):
     """How many answers to draw."""
     verbosity: _builtins.str
     """How much to write: "low", "medium" or "high"."""
+    dialect: _builtins.str
     @_builtins.property
     def stop_sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -1088,10 +1088,11 @@ class Sampling(_message.Message):
         stop_sequences: _abc.Iterable[_builtins.str] | None = ...,
         choices: _builtins.int | None = ...,
         verbosity: _builtins.str | None = ...,
+        dialect: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_choices", b"_choices", "_frequency_penalty", b"_frequency_penalty", "_max_output_tokens", b"_max_output_tokens", "_presence_penalty", b"_presence_penalty", "_seed", b"_seed", "_temperature", b"_temperature", "_top_k", b"_top_k", "_top_p", b"_top_p", "_verbosity", b"_verbosity", "choices", b"choices", "frequency_penalty", b"frequency_penalty", "max_output_tokens", b"max_output_tokens", "presence_penalty", b"presence_penalty", "seed", b"seed", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p", "verbosity", b"verbosity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choices", b"_choices", "_frequency_penalty", b"_frequency_penalty", "_max_output_tokens", b"_max_output_tokens", "_presence_penalty", b"_presence_penalty", "_seed", b"_seed", "_temperature", b"_temperature", "_top_k", b"_top_k", "_top_p", b"_top_p", "_verbosity", b"_verbosity", "choices", b"choices", "frequency_penalty", b"frequency_penalty", "max_output_tokens", b"max_output_tokens", "presence_penalty", b"presence_penalty", "seed", b"seed", "stop_sequences", b"stop_sequences", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p", "verbosity", b"verbosity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choices", b"_choices", "_frequency_penalty", b"_frequency_penalty", "_max_output_tokens", b"_max_output_tokens", "_presence_penalty", b"_presence_penalty", "_seed", b"_seed", "_temperature", b"_temperature", "_top_k", b"_top_k", "_top_p", b"_top_p", "_verbosity", b"_verbosity", "choices", b"choices", "dialect", b"dialect", "frequency_penalty", b"frequency_penalty", "max_output_tokens", b"max_output_tokens", "presence_penalty", b"presence_penalty", "seed", b"seed", "stop_sequences", b"stop_sequences", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p", "verbosity", b"verbosity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__choices: _TypeAlias = _typing.Literal["choices"]  # noqa: Y015
     _WhichOneofArgType__choices: _TypeAlias = _typing.Literal["_choices", b"_choices"]  # noqa: Y015
@@ -1180,6 +1181,7 @@ class Serving(_message.Message):
     TIER_FIELD_NUMBER: _builtins.int
     STORE_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    DIALECT_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """An opaque id of the end user."""
     cache_key: _builtins.str
@@ -1190,6 +1192,7 @@ class Serving(_message.Message):
     """Whether the provider keeps the exchange."""
     labels: _builtins.str
     """The caller's labels, as a JSON object of strings."""
+    dialect: _builtins.str
     def __init__(
         self,
         *,
@@ -1198,10 +1201,11 @@ class Serving(_message.Message):
         tier: _builtins.str | None = ...,
         store: _builtins.bool | None = ...,
         labels: _builtins.str | None = ...,
+        dialect: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_key", b"_cache_key", "_labels", b"_labels", "_store", b"_store", "_tier", b"_tier", "_user_id", b"_user_id", "cache_key", b"cache_key", "labels", b"labels", "store", b"store", "tier", b"tier", "user_id", b"user_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_key", b"_cache_key", "_labels", b"_labels", "_store", b"_store", "_tier", b"_tier", "_user_id", b"_user_id", "cache_key", b"cache_key", "labels", b"labels", "store", b"store", "tier", b"tier", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_key", b"_cache_key", "_labels", b"_labels", "_store", b"_store", "_tier", b"_tier", "_user_id", b"_user_id", "cache_key", b"cache_key", "dialect", b"dialect", "labels", b"labels", "store", b"store", "tier", b"tier", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_key: _TypeAlias = _typing.Literal["cache_key"]  # noqa: Y015
     _WhichOneofArgType__cache_key: _TypeAlias = _typing.Literal["_cache_key", b"_cache_key"]  # noqa: Y015
@@ -1385,15 +1389,15 @@ class ApiError(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     CODE_FIELD_NUMBER: _builtins.int
-    NATIVE_FIELD_NUMBER: _builtins.int
+    RETRY_AFTER_SECONDS_FIELD_NUMBER: _builtins.int
     kind: Global___ErrorKind.ValueType
     message: _builtins.str
     status: _builtins.int
     """The HTTP status that it came with. Zero inside a stream."""
     code: _builtins.str
     """The provider's finer name for it, such as "context_length_exceeded"."""
-    @_builtins.property
-    def native(self) -> _containers.RepeatedCompositeFieldContainer[Global___NativeField]: ...
+    retry_after_seconds: _builtins.int
+    """How long to wait before another try, where the body says so."""
     def __init__(
         self,
         *,
@@ -1401,11 +1405,11 @@ class ApiError(_message.Message):
         message: _builtins.str = ...,
         status: _builtins.int = ...,
         code: _builtins.str = ...,
-        native: _abc.Iterable[Global___NativeField] | None = ...,
+        retry_after_seconds: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "kind", b"kind", "message", b"message", "native", b"native", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "kind", b"kind", "message", b"message", "retry_after_seconds", b"retry_after_seconds", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""The ways of a request, a reply and a check, from the service's messages to its answers. No I/O."""

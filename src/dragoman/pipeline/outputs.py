@@ -1,0 +1,56 @@
+"""Checks a model's output against a schema or a context."""
+
+from functools import lru_cache
+
+from dragoman.context import Context, Contract, unpack
+from dragoman.diagnostics import failure
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
+from dragoman.v1.service_pb2 import BatchValidateRequest, OutputCheck, ValidateResponse
+from dragoman.validation import check_output
+
+
+class OutputChecker:
+    """Checks the items of one call. The batch's contract serves those that name none."""
+
+    def __init__(self, batch: BatchValidateRequest | None = None) -> None:
+        self._batch_has_contract = batch is not None and batch.HasField("contract")
+        self._batch_schema = batch.schema if batch is not None and batch.HasField("schema") else None
+        self._batch_context = batch.context if batch is not None else b""
+        self._unpack = lru_cache(maxsize=16)(unpack)
+
+    def check(self, item: OutputCheck) -> ValidateResponse:
+        if item.HasField("contract"):
+            schema, packed = item.schema if item.HasField("schema") else None, item.context
+        elif self._batch_has_contract:
+            schema, packed = self._batch_schema, self._batch_context
+        else:
+            raise failure(CODE_BAD_CALL, "", "give a schema or a context to check the output against")
+        unknown_fields = item.unknown_fields
+        if schema == "":
+            raise failure(CODE_BAD_CALL, "", "the schema is empty; {} allows any JSON")
+        if schema is not None:
+            contract = Contract(schema)
+        else:
+            context = self._unpack(packed)
+            contract = _contract(context, item.tool)
+            unknown_fields = unknown_fields or context.unknown_fields
+        return check_output(
+            item.text,
+            contract,
+            exact=item.exact,
+            ignore_formats=item.ignore_formats,
+            unknown_fields=unknown_fields,
+            stop_reason=item.stop_reason,
+            tool=bool(item.tool),
+        )
+
+
+def _contract(context: Context, tool: str) -> Contract:
+    if not tool:
+        if context.output is None:
+            raise failure(CODE_BAD_CALL, "", "the context's request had no output format; name a tool")
+        return context.output
+    record = context.tools.get(tool)
+    if record is None or record.contract is None:
+        raise failure(CODE_BAD_CALL, "", "the context has no enforced or lowered tool of that wire name")
+    return record.contract

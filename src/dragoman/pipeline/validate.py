@@ -1,0 +1,30 @@
+"""Validate and BatchValidate."""
+
+from dragoman.diagnostics import DragomanError, failure
+from dragoman.pipeline.outputs import OutputChecker
+from dragoman.profiles import Profiles
+from dragoman.v1 import service_pb2 as api
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
+
+
+def validate(call: api.ValidateRequest, profiles: Profiles) -> api.ValidateResponse:
+    return _validate(call, OutputChecker(), profiles)
+
+
+def batch_validate(call: api.BatchValidateRequest, profiles: Profiles) -> api.BatchValidateResponse:
+    outputs, answer = OutputChecker(call), api.BatchValidateResponse()
+    for item in call.requests:
+        try:
+            result = _validate(item, outputs, profiles)
+        except DragomanError as error:
+            result = api.ValidateResponse(verdict=api.VERDICT_UNCHECKED, diagnostics=error.diagnostics)
+        if call.omit_payloads:
+            result.ClearField("payload")
+        answer.results.append(result)
+    return answer
+
+
+def _validate(call: api.ValidateRequest, outputs: OutputChecker, profiles: Profiles) -> api.ValidateResponse:
+    if call.HasField("output"):
+        return outputs.check(call.output)
+    raise failure(CODE_BAD_CALL, "", "give an output or a request to check")
