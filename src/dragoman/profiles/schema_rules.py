@@ -1,8 +1,17 @@
 """The `[schema]` table of a profile: how a provider takes schemas, and which ones."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
 import msgspec
+
+# Zero lifts a limit, since TOML has no null with which a profile could undo its parent's.
+Limit: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
+PatternTrait: TypeAlias = Literal["lookaround", "backreference", "word-boundary", "not-python", "unanchored"]
+JsonType: TypeAlias = Literal["null", "boolean", "number", "string", "array", "object"]
+
+_EVERY = "*"
+# Every lowered schema is written with these.
+_ESSENTIAL = frozenset({"type", "properties", "required", "items", "enum", "anyOf", "description"})
 
 
 class SchemaRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, cache_hash=True):
@@ -15,4 +24,70 @@ class SchemaRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     json_mode: bool = False
     # One switch enforces all tools, or none.
     tools_all_or_none: bool = False
+    # "openapi" has `nullable` for lists of types, and holds advisory schemas to its subset too.
     dialect: Literal["json-schema", "openapi"] = "json-schema"
+    # The model never sees the output schema that constrains it, so the prompt has to show it.
+    hides_schema: bool = False
+
+    # What is enforced, or understood as an annotation. "*" stands for everything.
+    keywords: frozenset[str] = _ESSENTIAL | {"additionalProperties", "title"}
+    formats: frozenset[str] = frozenset()
+    # What is accepted, but not relied on. "*" also covers formats and literals that are not listed.
+    tolerated_keywords: frozenset[str] = frozenset()
+
+    # The root of an output schema must be an object. A tool's always must.
+    object_root: bool = False
+    all_required: bool = False
+    # Whether an object may allow keys that it does not declare, and a schema may name no type.
+    open_objects: bool = True
+    untyped: bool = True
+    # "optional": every loop must pass an optional property or an array that may be empty.
+    recursion: Literal["any", "optional", "none"] = "any"
+    beside_ref: Literal["anything", "annotations", "nothing"] = "anything"
+    type_beside_any_of: bool = True
+    # Whether the members of an `allOf` may themselves be references or combinations.
+    nested_all_of: bool = True
+
+    literal_types: frozenset[JsonType] = frozenset({"null", "boolean", "number", "string", "array", "object"})
+    banned_literal_characters: str = ""
+    enum_beside_type_list: bool = True
+    banned_patterns: frozenset[PatternTrait] = frozenset()
+    max_pattern_repeat: Limit = 0
+    length_beside_pattern: bool = True
+    bounds_on_integers_only: bool = False
+    max_min_items: Limit = 0
+
+    # For one schema. Depth counts objects, anew in each definition. Characters are those of
+    # property names, definition names and literals.
+    max_properties: Limit = 0
+    max_depth: Limit = 0
+    max_enum_values: Limit = 0
+    max_characters: Limit = 0
+    # An enum of more values than the first may have no more characters than the second.
+    long_enum_values: Limit = 0
+    long_enum_characters: Limit = 0
+
+    # For all the enforced schemas of one request together.
+    budget_tools: Limit = 0
+    budget_properties: Limit = 0
+    budget_optional: Limit = 0
+    budget_unions: Limit = 0
+    # How many lists and JSON strings one schema may use in place of what the budgets deny it.
+    max_stand_ins: Limit = 0
+
+    # What is refused even in a tool that is not enforced.
+    banned_at_tool_root: frozenset[str] = frozenset()
+    banned_advice_patterns: frozenset[PatternTrait] = frozenset()
+
+    def __post_init__(self) -> None:
+        if missing := sorted(keyword for keyword in _ESSENTIAL if not self.takes(keyword)):
+            raise ValueError(f"`keywords` must include {', '.join(missing)}")
+
+    def takes(self, keyword: str) -> bool:
+        return keyword in self.keywords or _EVERY in self.keywords
+
+    def takes_format(self, name: str) -> bool:
+        return self.takes("format") and (name in self.formats or _EVERY in self.formats)
+
+    def tolerates(self, keyword: str) -> bool:
+        return keyword in self.tolerated_keywords or _EVERY in self.tolerated_keywords
