@@ -1,0 +1,20 @@
+"""One codec for each format. A codec knows its own spelling and the IR, and nothing else."""
+
+from dragoman.codecs import anthropic_messages, openai_chat
+from dragoman.codecs.codec import Codec
+from dragoman.diagnostics import failure
+from dragoman.v1 import common_pb2 as common
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
+
+CODECS = {
+    common.FORMAT_OPENAI_CHAT: openai_chat.CODEC,
+    common.FORMAT_ANTHROPIC_MESSAGES: anthropic_messages.CODEC,
+}
+
+
+def codec_for(wire: common.Format.ValueType, field: str) -> Codec:
+    """`field` is the call's field that names the format."""
+    if wire not in CODECS:
+        known = ", ".join(map(common.Format.Name, CODECS))
+        raise failure(CODE_BAD_CALL, "", f"`{field}` must be one of {known}")
+    return CODECS[wire]

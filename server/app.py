@@ -34,9 +34,7 @@ async def serve(address: str, profiles: Profiles) -> None:
     try:
         port = server.add_insecure_port(address)
     except RuntimeError:
-        raise CannotListen(
-            f"cannot listen on {address}: in use, or not a local address"
-        ) from None
+        raise CannotListen(f"cannot listen on {address}: in use, or not a local address") from None
 
     stop = asyncio.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM):

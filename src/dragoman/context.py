@@ -45,13 +45,17 @@ class Context(msgspec.Struct, omit_defaults=True):
     # For replies that do not name their model.
     model: str = ""
     output: Contract | None = None
-    # Both by what the provider knows.
+    # Both by what the provider knows. A tool's key is its `qualified` name.
     tools: dict[str, ToolRecord] = {}
     call_ids: dict[str, str] = {}
     unknown_fields: UnknownFields.ValueType = UNKNOWN_FIELDS_UNSPECIFIED
     omit_stream_usage: bool = False
     # The request passed through as it came, and so does the reply.
     untouched: bool = False
+
+
+def qualified(namespace: str, name: str) -> str:
+    return f"{namespace}.{name}" if namespace else name
 
 
 _encode = msgspec.msgpack.Encoder().encode

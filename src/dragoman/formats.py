@@ -1,8 +1,11 @@
-"""The names by which people and profile files refer to formats."""
+"""The names by which people refer to formats, and the traits of their replies."""
+
+from dataclasses import dataclass
 
 from dragoman.diagnostics import failure
 from dragoman.v1.common_pb2 import Format
 from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
+from dragoman.v1.ir_pb2 import StopReason
 
 FORMATS = {name.removeprefix("FORMAT_").lower(): number for name, number in Format.items() if number}
 FORMAT_NAMES = {number: name for name, number in FORMATS.items()}
@@ -12,3 +15,16 @@ def format_named(name: str) -> Format.ValueType:
     if name not in FORMATS:
         raise failure(CODE_BAD_CALL, "", f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
     return FORMATS[name]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplyTraits:
+    """What a format's replies can say. Requests differ by model, so their rules are in profiles."""
+
+    stop_reasons: frozenset[StopReason.ValueType]
+    many_choices: bool = False
+    # Tool arguments are a JSON object, not text that may be anything.
+    object_arguments: bool = False
+    freeform_calls: bool = False
+    citations: bool = False
+    media: bool = False

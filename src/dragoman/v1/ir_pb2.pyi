@@ -322,10 +322,13 @@ class Request(_message.Message):
     OMIT_STREAM_USAGE_FIELD_NUMBER: _builtins.int
     NATIVE_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
+    SCHEMA_DIALECT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     stream: _builtins.bool
     omit_stream_usage: _builtins.bool
     """The client does not want usage in its stream."""
+    schema_dialect: _builtins.str
+    """What the schemas are written in. Empty: JSON Schema. Only adapting to a profile sets another."""
     @_builtins.property
     def instructions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The system and developer turns that come before the conversation."""
@@ -377,10 +380,11 @@ class Request(_message.Message):
         omit_stream_usage: _builtins.bool = ...,
         native: _abc.Iterable[Global___NativeField] | None = ...,
         paths: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        schema_dialect: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "output", b"output", "sampling", b"sampling", "serving", b"serving", "thinking", b"thinking", "tool_choice", b"tool_choice"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "instructions", b"instructions", "model", b"model", "native", b"native", "omit_stream_usage", b"omit_stream_usage", "output", b"output", "paths", b"paths", "sampling", b"sampling", "serving", b"serving", "stream", b"stream", "thinking", b"thinking", "tool_choice", b"tool_choice", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache", b"cache", "instructions", b"instructions", "model", b"model", "native", b"native", "omit_stream_usage", b"omit_stream_usage", "output", b"output", "paths", b"paths", "sampling", b"sampling", "schema_dialect", b"schema_dialect", "serving", b"serving", "stream", b"stream", "thinking", b"thinking", "tool_choice", b"tool_choice", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1144,6 +1148,7 @@ class Thinking(_message.Message):
     BUDGET_TOKENS_FIELD_NUMBER: _builtins.int
     VISIBLE_FIELD_NUMBER: _builtins.int
     DIALECT_FIELD_NUMBER: _builtins.int
+    SIGNED_FIELD_NUMBER: _builtins.int
     mode: Global___ThinkingMode.ValueType
     effort: Global___Effort.ValueType
     budget_tokens: _builtins.int
@@ -1151,6 +1156,8 @@ class Thinking(_message.Message):
     visible: _builtins.bool
     """Whether the reply should show the thoughts, or a summary of them."""
     dialect: _builtins.str
+    signed: _builtins.bool
+    """The reply should carry the reasoning's signature, which some providers send only on request."""
     def __init__(
         self,
         *,
@@ -1159,10 +1166,11 @@ class Thinking(_message.Message):
         budget_tokens: _builtins.int = ...,
         visible: _builtins.bool | None = ...,
         dialect: _builtins.str = ...,
+        signed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_visible", b"_visible", "visible", b"visible"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_visible", b"_visible", "budget_tokens", b"budget_tokens", "dialect", b"dialect", "effort", b"effort", "mode", b"mode", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_visible", b"_visible", "budget_tokens", b"budget_tokens", "dialect", b"dialect", "effort", b"effort", "mode", b"mode", "signed", b"signed", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__visible: _TypeAlias = _typing.Literal["visible"]  # noqa: Y015
     _WhichOneofArgType__visible: _TypeAlias = _typing.Literal["_visible", b"_visible"]  # noqa: Y015

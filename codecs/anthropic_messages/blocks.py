@@ -1,0 +1,229 @@
+"""The content blocks of Messages."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.anthropic_messages.native import NATIVE
+from dragoman.codecs.shared.cache import read_marker, write_marker
+from dragoman.codecs.shared.media import media_type
+from dragoman.codecs.shared.reading import kind_of, mismatch, need, objects, table, take, text, word
+from dragoman.codecs.shared.sealing import seal, unseal
+from dragoman.jsontext import Json, JsonObject, dump, verbatim
+from dragoman.v1 import ir_pb2 as ir
+
+Holder = ir.Turn | ir.ToolResult | ir.Choice
+
+_WEB_CITATION = "web_search_result_location"
+_MEDIA_KINDS = {"image": ir.MEDIA_KIND_IMAGE, "document": ir.MEDIA_KIND_DOCUMENT}
+_SOURCES = ("base64", "url", "text", "file")
+
+
+def read_content(holder: Holder, content: Json, at: str) -> None:
+    if type(content) is str:
+        part = holder.parts.add()
+        part.text, part.path = content, at
+    elif type(content) is list:
+        for path, block in objects(content, at):
+            read_block(holder.parts.add(), block, path, in_reply=type(holder) is ir.Choice)
+    elif content is not None:
+        raise mismatch(at, "a string or an array", content)
+
+
+def read_block(part: ir.Part, block: JsonObject, at: str, *, in_reply: bool) -> None:
+    kind, part.path = kind_of(block, at), at
+    if kind in _MEDIA_KINDS and _has_plain_source(block):
+        del block["type"]
+        _read_media(part, _MEDIA_KINDS[kind], block, at)
+    elif reader := _READERS.get(kind):
+        del block["type"]
+        reader(part, block, at)
+    else:
+        _read_opaque(part, kind, block, at)
+        return
+    if block:
+        if kind == "text":
+            (read_citations if in_reply else _keep_replayed_citations)(part, block, at)
+        read_cache(part, block, at)
+        NATIVE.keep(part, block)
+
+
+def read_cache(element: ir.Part | ir.Tool | ir.Request, holder: JsonObject, at: str) -> None:
+    NATIVE.keep(element, read_marker(element.cache, holder, "cache_control", at), "/cache_control")
+
+
+def write_cache(element: ir.Part | ir.Tool | ir.Request, holder: JsonObject) -> JsonObject:
+    if element.HasField("cache"):
+        holder["cache_control"] = write_marker(element.cache, type="ephemeral")
+    return holder
+
+
+def _read_text(part: ir.Part, block: JsonObject, at: str) -> None:
+    part.text = need(block, "text", str, at)
+
+
+def _read_call(part: ir.Part, block: JsonObject, at: str) -> None:
+    call = part.call
+    call.id, call.name = need(block, "id", str, at), need(block, "name", str, at)
+    call.arguments = dump(table(block, "input", at))
+
+
+def _read_result(part: ir.Part, block: JsonObject, at: str) -> None:
+    result = part.result
+    result.call_id = need(block, "tool_use_id", str, at)
+    read_content(result, block.pop("content", None), f"{at}/content")
+    if block:
+        failed = word(block, "status", {"completed": False, "failed": True})
+        result.is_error = bool(take(block, "is_error", bool, at) or failed)
+
+
+def _read_thinking(part: ir.Part, block: JsonObject, at: str) -> None:
+    reasoning = part.reasoning
+    reasoning.text, reasoning.signature = text(block, "thinking", at), text(block, "signature", at)
+    reasoning.origin = NATIVE.format
+    unseal(part)
+
+
+def _read_redacted(part: ir.Part, block: JsonObject, at: str) -> None:
+    reasoning = part.reasoning
+    reasoning.signature, reasoning.redacted, reasoning.origin = (
+        need(block, "data", str, at),
+        True,
+        NATIVE.format,
+    )
+
+
+_READERS = {
+    "text": _read_text,
+    "tool_use": _read_call,
+    "tool_result": _read_result,
+    "thinking": _read_thinking,
+    "redacted_thinking": _read_redacted,
+}
+
+
+def _has_plain_source(block: JsonObject) -> bool:
+    """A missing or malformed source counts, so that reading it says what is wrong."""
+    source = block.get("source")
+    return type(source) is not dict or type(source.get("type")) is not str or source["type"] in _SOURCES
+
+
+def _read_media(part: ir.Part, kind: ir.MediaKind.ValueType, block: JsonObject, at: str) -> None:
+    media, source, inside = part.media, need(block, "source", dict, at), f"{at}/source"
+    media.kind, media.name = kind, text(block, "title", at)
+    media.media_type = media_type(text(source, "media_type", inside))
+    match need(source, "type", str, inside):
+        case "base64":
+            media.base64 = need(source, "data", str, inside)
+        case "text":
+            media.text = need(source, "data", str, inside)
+        case "url":
+            media.url = need(source, "url", str, inside)
+        case _:
+            media.file.origin, media.file.id = NATIVE.format, need(source, "file_id", str, inside)
+    NATIVE.keep(part, source, "/source")
+
+
+def _read_opaque(part: ir.Part, kind: str, block: JsonObject, at: str) -> None:
+    """Blocks whose point is their text keep it for other formats."""
+    read_cache(part, block, at)
+    said: list[Json] = []
+    if kind == "search_result":
+        said = [block.get("title"), block.get("source"), *_texts(block.get("content"))]
+    elif kind == "document":
+        said = [block.get("title"), block.get("context"), *_texts(block["source"].get("content"))]
+    elif kind == "compaction":
+        said = [block.get("content")]
+    elif kind == "tool_reference":
+        said = [f"Tool available: {block.get('tool_name')}"]
+    NATIVE.keep_whole(part.opaque, block, "\n".join(line for line in said if line and type(line) is str))
+    if kind == "compaction" and not part.opaque.text and block.get("encrypted_content"):
+        part.opaque.weight = ir.WEIGHT_STORED_STATE
+
+
+def _texts(content: Json) -> list[Json]:
+    return (
+        [block.get("text") for block in content if type(block) is dict]
+        if type(content) is list
+        else [content]
+    )
+
+
+def read_citations(part: ir.Part, block: JsonObject, at: str) -> None:
+    """Citations of documents have no neutral form, so a block that has any keeps them all as they are."""
+    listed = list(objects(block.get("citations"), f"{at}/citations"))
+    if all(item.get("type") == _WEB_CITATION for _, item in listed):
+        block.pop("citations", None)
+        for path, item in listed:
+            del item["type"]
+            citation = part.citations.add(url=text(item, "url", path), end=len(part.text))
+            citation.title, citation.quote = text(item, "title", path), text(item, "cited_text", path)
+            NATIVE.keep_incidental(citation, item)
+
+
+def _keep_replayed_citations(part: ir.Part, block: JsonObject, at: str) -> None:
+    """Those without an index came from another provider's reply, and Anthropic would refuse them."""
+    listed = objects(block.pop("citations", None), f"{at}/citations")
+    own = [item for _, item in listed if item.get("encrypted_index") != ""]
+    NATIVE.keep_incidental(part, {"citations": own or None})
+
+
+def write_citation(citation: ir.Citation) -> JsonObject:
+    fields = {"url": citation.url, "title": citation.title or None, "cited_text": citation.quote}
+    return NATIVE.write(citation, {"type": _WEB_CITATION, **fields, "encrypted_index": ""})
+
+
+def write_content(parts: Iterable[ir.Part]) -> list[JsonObject]:
+    """Always blocks, never a bare string: a later turn that is merged in must not respell this one."""
+    return [write_block(part) for part in parts]
+
+
+def write_block(part: ir.Part) -> JsonObject:
+    block: JsonObject
+    match part.WhichOneof("kind"):
+        case "text":
+            block = {"type": "text", "text": part.text}
+        case "call":
+            call = part.call
+            block = {"type": "tool_use", "id": call.id, "name": call.name, "input": verbatim(call.arguments)}
+        case "result":
+            block = _write_result(part.result)
+        case "media":
+            block = _write_media(part.media)
+        case "reasoning" if part.reasoning.origin != NATIVE.format:
+            return {"type": "thinking", "thinking": part.reasoning.text, "signature": seal(part)}
+        case "reasoning" if part.reasoning.redacted:
+            block = {"type": "redacted_thinking", "data": part.reasoning.signature}
+        case "reasoning":
+            block = {
+                "type": "thinking",
+                "thinking": part.reasoning.text,
+                "signature": part.reasoning.signature,
+            }
+        case "opaque":
+            return write_cache(part, NATIVE.whole(part, part.opaque))
+        case _:
+            block = {"type": "text", "text": part.refusal}
+    return NATIVE.write(part, write_cache(part, block))
+
+
+def _write_result(result: ir.ToolResult) -> JsonObject:
+    block: JsonObject = {"type": "tool_result", "tool_use_id": result.call_id}
+    if content := write_content(result.parts):
+        block["content"] = content
+    if result.is_error:
+        block["is_error"] = True
+    return block
+
+
+def _write_media(media: ir.Media) -> JsonObject:
+    match media.WhichOneof("source"):
+        case "base64":
+            source = {"type": "base64", "media_type": media.media_type, "data": media.base64}
+        case "text":
+            source = {"type": "text", "media_type": "text/plain", "data": media.text}
+        case "url":
+            source = {"type": "url", "url": media.url}
+        case _:
+            source = {"type": "file", "file_id": media.file.id}
+    if media.kind == ir.MEDIA_KIND_IMAGE:
+        return {"type": "image", "source": source}
+    return {"type": "document", "source": source, **({"title": media.name} if media.name else {})}

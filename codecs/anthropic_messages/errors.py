@@ -1,0 +1,34 @@
+"""Anthropic's error body."""
+
+from dragoman.codecs.shared.errors import error_object, read_error, status_of
+from dragoman.codecs.shared.reading import inverted
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
+
+_TYPES = {
+    "invalid_request_error": ir.ERROR_KIND_INVALID_REQUEST,
+    "authentication_error": ir.ERROR_KIND_AUTHENTICATION,
+    "billing_error": ir.ERROR_KIND_BILLING,
+    "permission_error": ir.ERROR_KIND_PERMISSION,
+    "not_found_error": ir.ERROR_KIND_NOT_FOUND,
+    "conflict_error": ir.ERROR_KIND_CONFLICT,
+    "request_too_large": ir.ERROR_KIND_TOO_LARGE,
+    "rate_limit_error": ir.ERROR_KIND_RATE_LIMIT,
+    "api_error": ir.ERROR_KIND_INTERNAL,
+    "overloaded_error": ir.ERROR_KIND_OVERLOADED,
+    "timeout_error": ir.ERROR_KIND_TIMEOUT,
+}
+_TYPE_WORDS = inverted(_TYPES)
+
+
+def decode(body: Json, http: Http) -> ir.ApiError:
+    return read_error(error_object(body), http.status, _TYPES, "type")
+
+
+def encode(error: ir.ApiError) -> tuple[JsonObject, Http]:
+    body = {
+        "type": "error",
+        "error": {"type": _TYPE_WORDS.get(error.kind, "api_error"), "message": error.message},
+    }
+    return body, Http(status=529 if error.kind == ir.ERROR_KIND_OVERLOADED else status_of(error))

@@ -1,0 +1,123 @@
+"""A Messages request and its settings."""
+
+from dragoman.codecs.anthropic_messages.blocks import read_cache, read_content, write_cache, write_content
+from dragoman.codecs.anthropic_messages.native import NATIVE
+from dragoman.codecs.anthropic_messages.tools import read_tools, write_tools
+from dragoman.codecs.shared.claude import read_thinking, write_thinking
+from dragoman.codecs.shared.reading import (
+    Malformed,
+    inverted,
+    kind_of,
+    need,
+    objects,
+    table,
+    take,
+    text,
+    word,
+)
+from dragoman.codecs.shared.settings import EFFORT_WORDS, EFFORTS, read_sampling, set_serving, write_sampling
+from dragoman.jsontext import JsonObject, dump, verbatim
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED, Http
+
+_ROLES = {"user": ir.ROLE_USER, "assistant": ir.ROLE_ASSISTANT, "system": ir.ROLE_SYSTEM}
+_ROLE_WORDS = inverted(_ROLES) | {ir.ROLE_DEVELOPER: "system"}
+_SAMPLING = {
+    "max_tokens": "max_output_tokens",
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "top_k": "top_k",
+    "stop_sequences": "stop_sequences",
+}
+_SAMPLING_KEYS = inverted(_SAMPLING)
+_TIERS = {"auto": "auto", "standard_only": "standard"}
+_TIER_WORDS = inverted(_TIERS)
+
+
+def decode(body: JsonObject, http: Http) -> ir.Request:
+    request = ir.Request()
+    request.model = text(body, "model", "")
+    if (system := body.pop("system", None)) not in (None, "", []):
+        read_content(request.instructions.add(role=ir.ROLE_SYSTEM, path="/system"), system, "/system")
+    for at, message in objects(need(body, "messages", list, ""), "/messages"):
+        _read_message(request.turns.add(), message, at)
+    read_tools(request, body)
+    read_sampling(request, body, "", _SAMPLING)
+    if body:
+        request.stream = bool(take(body, "stream", bool, ""))
+        _read_output(request, body)
+        NATIVE.keep(request, read_thinking(request, body, ""), "/thinking")
+        _read_serving(request, body)
+        if body.get("cache_control") is not None:
+            read_cache(request, body, "")
+            request.paths["cache"] = "/cache_control"
+        NATIVE.keep(request, body)
+    return request
+
+
+def _read_message(turn: ir.Turn, message: JsonObject, at: str) -> None:
+    role = need(message, "role", str, at)
+    if role not in _ROLES:
+        raise Malformed(f"{at}/role", "expected user, assistant or system")
+    turn.role, turn.path = _ROLES[role], at
+    content = message.pop("content", None)
+    if content is None and role != "system":
+        raise Malformed(f"{at}/content", "this field is required, as a string or an array")
+    read_content(turn, content, f"{at}/content")
+    if message:
+        NATIVE.keep(turn, message)
+
+
+def _read_output(request: ir.Request, body: JsonObject) -> None:
+    config = table(body, "output_config", "")
+    if effort := word(config, "effort", EFFORTS):
+        request.thinking.effort, request.paths["effort"] = effort, "/output_config/effort"
+    if config.get("format") is not None and body.get("output_format") is not None:
+        raise Malformed("/output_format", "give either this or its successor, `output_config.format`")
+    for holder, key, at in ((config, "format", "/output_config"), (body, "output_format", "")):
+        if (given := take(holder, key, dict, at)) is None:
+            continue
+        output, at = request.output, f"{at}/{key}"
+        if kind_of(given, at) != "json_schema":
+            raise Malformed(f"{at}/type", "expected json_schema")
+        del given["type"]
+        output.schema, output.enforcement = dump(need(given, "schema", dict, at)), ENFORCEMENT_REQUIRED
+        output.path, output.schema_path = at, f"{at}/schema"
+        NATIVE.keep(request, given, at)
+    NATIVE.keep(request, config, "/output_config")
+
+
+def _read_serving(request: ir.Request, body: JsonObject) -> None:
+    metadata = table(body, "metadata", "")
+    set_serving(request, "user_id", take(metadata, "user_id", str, "/metadata"), "/metadata/user_id")
+    set_serving(request, "tier", word(body, "service_tier", _TIERS), "/service_tier")
+    NATIVE.keep(request, metadata, "/metadata")
+
+
+def encode(request: ir.Request) -> JsonObject:
+    body = write_sampling(request, {"model": request.model}, _SAMPLING_KEYS)
+    if system := [block for turn in request.instructions for block in write_content(turn.parts)]:
+        body["system"] = system
+    body["messages"] = [
+        NATIVE.write(turn, {"role": _ROLE_WORDS[turn.role], "content": write_content(turn.parts)})
+        for turn in request.turns
+    ]
+    write_tools(request, body)
+    if request.HasField("output"):
+        body["output_config"] = {"format": {"type": "json_schema", "schema": verbatim(request.output.schema)}}
+    if request.HasField("thinking"):
+        write_thinking(request.thinking, body)
+        if effort := EFFORT_WORDS.get(request.thinking.effort):
+            body.setdefault("output_config", {})["effort"] = effort
+    if request.HasField("serving"):
+        _write_serving(request.serving, body)
+    if request.stream:
+        body["stream"] = True
+    return NATIVE.write(request, write_cache(request, body))
+
+
+def _write_serving(serving: ir.Serving, body: JsonObject) -> None:
+    if serving.HasField("user_id"):
+        body["metadata"] = {"user_id": serving.user_id}
+    if serving.tier in _TIER_WORDS:
+        body["service_tier"] = _TIER_WORDS[serving.tier]

@@ -1,0 +1,128 @@
+"""A Messages response: its blocks, stop reason and usage."""
+
+from dragoman.codecs.anthropic_messages.blocks import read_content, write_block, write_citation
+from dragoman.codecs.anthropic_messages.native import NATIVE
+from dragoman.codecs.shared.reading import count, inverted, need, table, text
+from dragoman.jsontext import JsonObject
+from dragoman.v1 import ir_pb2 as ir
+
+_STOPS = {
+    "end_turn": ir.STOP_REASON_FINISHED,
+    "stop_sequence": ir.STOP_REASON_STOP_SEQUENCE,
+    "tool_use": ir.STOP_REASON_TOOL_CALL,
+    "max_tokens": ir.STOP_REASON_OUTPUT_LIMIT,
+    "model_context_window_exceeded": ir.STOP_REASON_CONTEXT_FULL,
+    "refusal": ir.STOP_REASON_REFUSED,
+    "schema_enforcement_failed": ir.STOP_REASON_BAD_OUTPUT,
+    "pause_turn": ir.STOP_REASON_PAUSED,
+    "compaction": ir.STOP_REASON_PAUSED,
+    "server_timeout": ir.STOP_REASON_PAUSED,
+    "": ir.STOP_REASON_UNSPECIFIED,
+}
+STOP_WORDS = inverted(_STOPS) | {ir.STOP_REASON_UNSPECIFIED: "end_turn"}
+# Each share that sits in an object of its own: the object, its key there, and its field in Usage.
+_SHARES = (
+    ("cache_creation", "ephemeral_1h_input_tokens", "cache_write_hour_tokens"),
+    ("output_tokens_details", "thinking_tokens", "reasoning_tokens"),
+    ("server_tool_use", "web_search_requests", "web_searches"),
+)
+_RESULTS = ("container", "incomplete_content")
+
+
+def decode(body: JsonObject) -> ir.Response:
+    response = ir.Response()
+    choice = response.choices.add(stop_path="/stop_reason")
+    read_content(choice, need(body, "content", list, ""), "/content")
+    read_stop(choice, body, "")
+    read_usage(response, table(body, "usage", ""), "/usage")
+    read_header(response, body, "")
+    return response
+
+
+def read_header(response: ir.Response, body: JsonObject, at: str) -> None:
+    """Call it last: it keeps whatever else is in the body."""
+    response.id, response.model = text(body, "id", at), text(body, "model", at)
+    body.pop("type", None)
+    body.pop("role", None)
+    NATIVE.keep(response, {key: body.pop(key) for key in _RESULTS if key in body})
+    NATIVE.keep_incidental(response, body)
+
+
+def read_stop(choice: ir.Choice, holder: JsonObject, at: str) -> None:
+    given = text(holder, "stop_reason", at)
+    choice.stop_reason = _STOPS.get(given, ir.STOP_REASON_OTHER)
+    choice.stop_sequence = text(holder, "stop_sequence", at)
+    if given and given != STOP_WORDS.get(choice.stop_reason):
+        NATIVE.keep_incidental(choice, {"stop_reason": given})
+    details = table(holder, "stop_details", at)
+    choice.stop_explanation = text(details, "explanation", f"{at}/stop_details")
+    NATIVE.keep_incidental(choice, details, "/stop_details")
+
+
+def read_usage(response: ir.Response, given: JsonObject, at: str) -> None:
+    """Anthropic's `input_tokens` leaves out what was read from the cache or written to it."""
+    if not given:
+        return
+    usage = response.usage
+    for key, name in (("cache_read", "cache_read_tokens"), ("cache_creation", "cache_write_tokens")):
+        if (tokens := count(given, f"{key}_input_tokens", at)) is not None:
+            setattr(usage, name, tokens)
+    uncached = count(given, "input_tokens", at) or 0
+    usage.input_tokens = uncached + usage.cache_read_tokens + usage.cache_write_tokens
+    usage.output_tokens = count(given, "output_tokens", at) or 0
+    for holder, key, name in _SHARES:
+        details = table(given, holder, at)
+        if (tokens := count(details, key, f"{at}/{holder}")) is not None:
+            setattr(usage, name, tokens)
+        if (
+            details.get("ephemeral_5m_input_tokens")
+            == usage.cache_write_tokens - usage.cache_write_hour_tokens
+        ):
+            del details["ephemeral_5m_input_tokens"]
+        NATIVE.keep_incidental(response, details, f"/usage/{holder}")
+    NATIVE.keep_incidental(response, given, "/usage")
+
+
+def encode(response: ir.Response) -> JsonObject:
+    choice = response.choices[0]
+    body = write_header(response)
+    for part in choice.parts:
+        block = write_block(part)
+        if part.citations:
+            block["citations"] = [write_citation(citation) for citation in part.citations]
+        body["content"].append(block)
+    body |= write_stop(choice)
+    body["usage"] = write_usage(response.usage)
+    return NATIVE.write(response, body)
+
+
+def write_header(response: ir.Response) -> JsonObject:
+    return {"id": response.id, "type": "message", "role": "assistant", "model": response.model, "content": []}
+
+
+def write_stop(choice: ir.Choice) -> JsonObject:
+    fields: JsonObject = {
+        "stop_reason": STOP_WORDS.get(choice.stop_reason, "end_turn"),
+        "stop_sequence": choice.stop_sequence or None,
+    }
+    if choice.stop_reason == ir.STOP_REASON_REFUSED and choice.stop_explanation:
+        fields["stop_details"] = {"type": "refusal", "explanation": choice.stop_explanation}
+    return NATIVE.write(choice, fields)
+
+
+def write_usage(usage: ir.Usage) -> JsonObject:
+    uncached = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+    fields: JsonObject = {"input_tokens": uncached, "output_tokens": usage.output_tokens}
+    if usage.HasField("cache_read_tokens"):
+        fields["cache_read_input_tokens"] = usage.cache_read_tokens
+    if usage.HasField("cache_write_tokens"):
+        fields["cache_creation_input_tokens"] = usage.cache_write_tokens
+    for holder, key, name in _SHARES:
+        if usage.HasField(name):  # type: ignore[arg-type]
+            fields[holder] = {key: getattr(usage, name)}
+    if "cache_creation" in fields:
+        short_lived = usage.cache_write_tokens - usage.cache_write_hour_tokens
+        fields["cache_creation"]["ephemeral_5m_input_tokens"] = max(0, short_lived)
+    if "server_tool_use" in fields:
+        fields["server_tool_use"]["web_fetch_requests"] = 0
+    return fields

@@ -1,0 +1,26 @@
+"""What the pipeline needs from a format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dragoman.formats import ReplyTraits
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Codec:
+    """Decoders use up the body that they are given, and raise Malformed.
+
+    Encoders only spell: the passes have already removed and reported what the format cannot carry.
+    """
+
+    decode_request: Callable[[JsonObject, Http], ir.Request]
+    encode_request: Callable[[ir.Request], JsonObject]
+    request_path: Callable[[ir.Request], str]
+    decode_response: Callable[[JsonObject], ir.Response]
+    encode_response: Callable[[ir.Response], JsonObject]
+    decode_error: Callable[[Json, Http], ir.ApiError]
+    encode_error: Callable[[ir.ApiError], tuple[JsonObject, Http]]
+    replies: ReplyTraits

@@ -1,0 +1,19 @@
+"""OpenAI's Chat Completions, and the dialects of the servers that follow it."""
+
+from dragoman.codecs.codec import Codec
+from dragoman.codecs.openai_chat import request, response
+from dragoman.codecs.shared import openai
+from dragoman.formats import ReplyTraits
+
+CODEC = Codec(
+    decode_request=request.decode,
+    encode_request=request.encode,
+    request_path=lambda _: "/v1/chat/completions",
+    decode_response=response.decode,
+    encode_response=response.encode,
+    decode_error=openai.decode_error,
+    encode_error=openai.encode_error,
+    replies=ReplyTraits(
+        stop_reasons=frozenset(response.FINISH_WORDS), many_choices=True, freeform_calls=True, citations=True
+    ),
+)

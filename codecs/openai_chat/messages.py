@@ -1,0 +1,173 @@
+"""Chat's messages. A run of tool messages is one user turn of results."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.openai_chat import reasoning
+from dragoman.codecs.openai_chat.content import (
+    read_cache,
+    read_content,
+    write_cache,
+    write_content,
+    write_part,
+)
+from dragoman.codecs.openai_chat.native import NATIVE
+from dragoman.codecs.shared.reading import Malformed, inverted, kind_of, need, objects, table, text
+from dragoman.jsontext import JsonObject, dump
+from dragoman.v1 import ir_pb2 as ir
+
+# The deprecated `functions` API. Requests are upgraded; the reply is written in it again.
+FUNCTION_CALL = "function_call"
+
+_ROLES = {
+    "user": ir.ROLE_USER,
+    "assistant": ir.ROLE_ASSISTANT,
+    "system": ir.ROLE_SYSTEM,
+    "developer": ir.ROLE_DEVELOPER,
+}
+_ROLE_WORDS = inverted(_ROLES)
+
+
+def read_messages(request: ir.Request, messages: list[JsonObject]) -> None:
+    results: ir.Turn | None = None
+    turns = request.instructions
+    for at, message in objects(messages, "/messages"):
+        role = need(message, "role", str, at)
+        if role not in ("system", "developer"):
+            turns = request.turns
+        if role in ("tool", "function"):
+            if results is None:
+                results = turns.add()
+                results.role, results.path = ir.ROLE_USER, at
+            _read_result(results.parts.add(), message, role, at)
+            continue
+        if role not in _ROLES:
+            raise Malformed(f"{at}/role", "expected system, developer, user, assistant, tool or function")
+        results, turn = None, turns.add()
+        turn.role, turn.path = _ROLES[role], at
+        if role == "assistant":
+            read_assistant(turn, message, at)
+        else:
+            read_content(turn, message.pop("content", None), f"{at}/content")
+        if message:
+            turn.name = text(message, "name", at)
+            NATIVE.keep(turn, message)
+
+
+def _read_result(part: ir.Part, message: JsonObject, role: str, at: str) -> None:
+    result, part.path = part.result, at
+    result.call_id = need(message, "tool_call_id", str, at) if role == "tool" else ""
+    read_content(result, message.pop("content", None), f"{at}/content")
+    if message:
+        result.name = text(message, "name", at)
+        read_cache(part, message, at)
+        NATIVE.keep(part, message)
+
+
+def read_assistant(holder: ir.Turn | ir.Choice, message: JsonObject, at: str) -> None:
+    content, calls = message.pop("content", None), message.pop("tool_calls", None)
+    if message:
+        reasoning.read_reasoning(holder, message, at)
+    # Empty content is how most servers and clients say that there is none.
+    if content != "":
+        read_content(holder, content, f"{at}/content")
+    if message and (refusal := text(message, "refusal", at)):
+        holder.parts.add(refusal=refusal, path=f"{at}/refusal")
+    for path, item in objects(calls, f"{at}/tool_calls"):
+        read_call(holder.parts.add(), item, path)
+    if message and any((legacy := table(message, FUNCTION_CALL, at)).values()):
+        part = holder.parts.add(path=f"{at}/{FUNCTION_CALL}")
+        part.call.dialect = FUNCTION_CALL
+        _read_function(part.call, legacy, part.path)
+
+
+def read_call(part: ir.Part, item: JsonObject, at: str) -> None:
+    call, part.path = part.call, at
+    call.id = text(item, "id", at)
+    key = "custom" if kind_of(item, at, "function") == "custom" else "function"
+    item.pop("type", None)
+    inner = need(item, key, dict, at)
+    if key == "custom":
+        call.freeform = True
+        call.name, call.arguments = (
+            need(inner, "name", str, f"{at}/custom"),
+            text(inner, "input", f"{at}/custom"),
+        )
+    else:
+        _read_function(call, inner, f"{at}/function")
+    if item or inner:
+        read_cache(part, item, at)
+        NATIVE.keep(part, item)
+        NATIVE.keep(part, inner, f"/{key}")
+
+
+def _read_function(call: ir.ToolCall, function: JsonObject, at: str) -> None:
+    call.name = need(function, "name", str, at)
+    # Mistral and Ollama may give the object itself.
+    if type(function.get("arguments")) is dict:
+        call.arguments = dump(function.pop("arguments"))
+    else:
+        call.arguments = text(function, "arguments", at) or "{}"
+
+
+def write_messages(turns: Iterable[ir.Turn], messages: list[JsonObject]) -> None:
+    for turn in turns:
+        role = turn.role
+        message: JsonObject = {"role": _ROLE_WORDS[role]}
+        if role == ir.ROLE_ASSISTANT:
+            _write_assistant(turn, message)
+        else:
+            said, before = [], len(messages)
+            for part in turn.parts:
+                if part.HasField("result"):
+                    messages.append(_write_result(part))
+                else:
+                    said.append(part)
+            if not said and len(messages) > before:
+                continue
+            message["content"] = write_content(said)
+        if turn.name:
+            message["name"] = turn.name
+        messages.append(NATIVE.write(turn, message))
+
+
+def _write_result(part: ir.Part) -> JsonObject:
+    result = part.result
+    content = write_content(result.parts)
+    if part.HasField("cache"):
+        # Only a content part can hold a marker.
+        content = [write_part(inner) for inner in result.parts or [ir.Part(text="")]]
+        write_cache(part.cache, content[-1])
+    return NATIVE.write(part, {"role": "tool", "tool_call_id": result.call_id, "content": content})
+
+
+def _write_assistant(turn: ir.Turn, message: JsonObject) -> None:
+    said, thoughts, calls = [], [], []
+    for part in turn.parts:
+        kind = part.WhichOneof("kind")
+        if kind == "call":
+            calls.append(write_call(part))
+        elif kind == "reasoning" and part.reasoning.dialect != reasoning.CHUNK:
+            thoughts.append(part)
+        else:
+            said.append(part)
+    message["content"] = None if calls and not said else write_content(said)
+    if thoughts:
+        reasoning.write_reasoning(thoughts, message, for_reader=False)
+    if calls:
+        message["tool_calls"] = calls
+
+
+def write_call(part: ir.Part) -> JsonObject:
+    call = part.call
+    item: JsonObject
+    if call.freeform:
+        item = {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
+    else:
+        item = {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.arguments},
+        }
+    if part.HasField("cache"):
+        write_cache(part.cache, item)
+    return NATIVE.write(part, item)

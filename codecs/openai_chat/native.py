@@ -1,0 +1,41 @@
+"""Chat's fields that the IR has no place for, by how much they matter."""
+
+from dragoman.codecs.shared.native import NativeFields
+from dragoman.v1.common_pb2 import FORMAT_OPENAI_CHAT
+
+NATIVE = NativeFields(
+    FORMAT_OPENAI_CHAT,
+    incidental=frozenset(
+        {
+            "annotations",
+            "closed",
+            "eager_input_streaming",
+            "format",
+            "include_obfuscation",
+            "index",
+            "parsed",
+            "parsed_arguments",
+            "prediction",
+            "reasoning_format",
+            "usage",
+            "user",
+        }
+    ),
+    defaults={
+        "prefix": False,
+        "logprobs": False,
+        "logit_bias": {},
+        "modalities": ["text"],
+        "safe_prompt": False,
+    },
+    dependent=frozenset(
+        {
+            "cache_control",
+            "prompt_cache_breakpoint",
+            "json_schema",
+            "response_format",
+            "thinking",
+            "tool_choice",
+        }
+    ),
+)

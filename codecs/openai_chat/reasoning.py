@@ -1,0 +1,102 @@
+"""Reasoning in Chat messages. OpenAI has no field for it, so each server made its own."""
+
+from collections.abc import Sequence
+
+from dragoman.codecs.openai_chat.native import NATIVE
+from dragoman.codecs.shared.reading import kind_of, need, objects, text
+from dragoman.codecs.shared.sealing import seal, unseal
+from dragoman.jsontext import JsonObject
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import FORMAT_ANTHROPIC_MESSAGES
+
+# Plain text beside `content`: DeepSeek's field, and that of Groq and OpenRouter.
+PLAIN_FIELDS = ("reasoning_content", "reasoning")
+# Mistral's, inside `content`.
+CHUNK = "thinking"
+
+# OpenRouter's `reasoning_details`: the key that holds the text in each type of entry.
+DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary", "reasoning.encrypted": "text"}
+# The one `format` of an entry whose signature is known to be its provider's own, unchanged.
+_CLAUDE = "anthropic-claude-v1"
+
+
+def read_reasoning(holder: ir.Turn | ir.Choice, message: JsonObject, at: str) -> None:
+    said = ""
+    for path, entry in objects(message.pop("reasoning_details", None), f"{at}/reasoning_details"):
+        part = holder.parts.add(path=path)
+        read_detail(part, entry, path)
+        said += part.reasoning.text
+    for key in PLAIN_FIELDS:
+        plain = text(message, key, at)
+        # Servers repeat one text in several of these fields.
+        if plain and plain.split() != said.split():
+            said = plain
+            thoughts = ir.Reasoning(text=plain, origin=NATIVE.format, dialect=key)
+            holder.parts.add(reasoning=thoughts, path=f"{at}/{key}")
+
+
+def read_detail(part: ir.Part, entry: JsonObject, at: str) -> None:
+    kind = kind_of(entry, at, "reasoning.text")
+    if kind not in DETAIL_TEXT:
+        kind = "reasoning.text"  # Its own type and fields are kept, and written over these.
+    else:
+        entry.pop("type", None)
+    reasoning = part.reasoning
+    reasoning.dialect, reasoning.redacted = kind, kind == "reasoning.encrypted"
+    reasoning.text, reasoning.id = text(entry, DETAIL_TEXT[kind], at), text(entry, "id", at)
+    reasoning.signature = text(entry, "data" if reasoning.redacted else "signature", at)
+    reasoning.origin = FORMAT_ANTHROPIC_MESSAGES if entry.get("format") == _CLAUDE else NATIVE.format
+    NATIVE.keep(part, entry)
+    unseal(part)
+
+
+def read_thinking_chunk(part: ir.Part, item: JsonObject, at: str) -> None:
+    if type(item.get("thinking")) is str:
+        thoughts = item.pop("thinking")
+    else:
+        pieces = objects(need(item, "thinking", list, at), f"{at}/thinking")
+        thoughts = "".join(text(piece, "text", path) for path, piece in pieces)
+    part.reasoning.text, part.reasoning.origin, part.reasoning.dialect = thoughts, NATIVE.format, CHUNK
+
+
+def is_plain(reasoning: ir.Reasoning) -> bool:
+    """Whether a field of plain text says all there is to say."""
+    return not reasoning.signature and not reasoning.id and reasoning.dialect not in DETAIL_TEXT
+
+
+def plain_field(reasoning: ir.Reasoning) -> str:
+    from_router = reasoning.dialect == "reasoning" or reasoning.dialect in DETAIL_TEXT
+    return "reasoning" if from_router else "reasoning_content"
+
+
+def write_reasoning(parts: Sequence[ir.Part], message: JsonObject, *, for_reader: bool) -> None:
+    """A reply is `for_reader`: it has all the text in a plain field too, which is what clients show."""
+    for part in parts:
+        reasoning = part.reasoning
+        if reasoning.text and (for_reader or is_plain(reasoning)):
+            key = plain_field(reasoning)
+            message[key] = message.get(key, "") + reasoning.text
+        if not is_plain(reasoning):
+            details = message.setdefault("reasoning_details", [])
+            details.append(write_detail(part, len(details)))
+
+
+def write_detail(part: ir.Part, index: int) -> JsonObject:
+    reasoning = part.reasoning
+    entry: JsonObject
+    if reasoning.origin not in (NATIVE.format, FORMAT_ANTHROPIC_MESSAGES):
+        entry = {"type": "reasoning.text", "text": reasoning.text, "signature": seal(part)}
+        return {**entry, "format": "unknown", "index": index}
+    if reasoning.redacted:
+        entry = {"type": "reasoning.encrypted", "data": reasoning.signature}
+    else:
+        kind = reasoning.dialect if reasoning.dialect in DETAIL_TEXT else "reasoning.text"
+        entry = {"type": kind, DETAIL_TEXT[kind]: reasoning.text}
+        if reasoning.signature:
+            entry["signature"] = reasoning.signature
+    if reasoning.id:
+        entry["id"] = reasoning.id
+    if reasoning.origin == FORMAT_ANTHROPIC_MESSAGES:
+        entry["format"] = _CLAUDE
+    entry["index"] = index
+    return NATIVE.write(part, entry)

@@ -1,0 +1,171 @@
+"""A Chat response: choices, finish reasons and usage."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.openai_chat.messages import FUNCTION_CALL, read_assistant, write_call
+from dragoman.codecs.openai_chat.native import NATIVE
+from dragoman.codecs.openai_chat.reasoning import write_reasoning
+from dragoman.codecs.shared import openai
+from dragoman.codecs.shared.reading import count, inverted, need, number, objects, table, text
+from dragoman.jsontext import JsonObject
+from dragoman.v1 import ir_pb2 as ir
+
+_FINISH = {
+    "stop": ir.STOP_REASON_FINISHED,
+    "length": ir.STOP_REASON_OUTPUT_LIMIT,
+    "tool_calls": ir.STOP_REASON_TOOL_CALL,
+    "content_filter": ir.STOP_REASON_REFUSED,
+    FUNCTION_CALL: ir.STOP_REASON_TOOL_CALL,
+    "eos": ir.STOP_REASON_FINISHED,
+    "model_length": ir.STOP_REASON_CONTEXT_FULL,
+    "": ir.STOP_REASON_UNSPECIFIED,
+}
+FINISH_WORDS = inverted(_FINISH) | {
+    ir.STOP_REASON_STOP_SEQUENCE: "stop",
+    ir.STOP_REASON_CONTEXT_FULL: "length",
+    ir.STOP_REASON_UNSPECIFIED: "stop",
+}
+# DeepSeek's, Mistral's and Together's names for the cached share of the prompt.
+_CACHED_ELSEWHERE = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
+# The fields beside the message that hold results, not bookkeeping: logprobs, and search sources.
+_RESULTS = ("logprobs", "citations", "search_results", "moderation", "error")
+
+
+def decode(body: JsonObject) -> ir.Response:
+    response = ir.Response()
+    for at, item in objects(need(body, "choices", list, ""), "/choices"):
+        _read_choice(response.choices.add(path=at, stop_path=f"{at}/finish_reason"), item, at)
+    read_usage(response, body)
+    read_header(response, body)
+    keep_rest(response, body)
+    return response
+
+
+def read_header(response: ir.Response, body: JsonObject) -> None:
+    response.id, response.model = text(body, "id", ""), text(body, "model", "")
+    response.created = openai.timestamp(number(body, "created", ""))
+    body.pop("object", None)
+
+
+def keep_rest(element: ir.Response | ir.Choice, rest: JsonObject) -> None:
+    NATIVE.keep(element, {key: rest.pop(key) for key in _RESULTS if key in rest})
+    NATIVE.keep_incidental(element, rest)
+
+
+def _read_choice(choice: ir.Choice, item: JsonObject, at: str) -> None:
+    message = need(item, "message", dict, at)
+    message.pop("role", None)
+    read_assistant(choice, message, f"{at}/message")
+    last_text = next((part for part in reversed(choice.parts) if part.HasField("text")), None)
+    if last_text is not None:
+        read_annotations(last_text, message, f"{at}/message")
+    NATIVE.keep(choice, message, "/message")
+    read_stop(choice, item, at, {part.WhichOneof("kind") for part in choice.parts})
+    item.pop("index", None)
+    keep_rest(choice, item)
+
+
+def read_annotations(part: ir.Part, message: JsonObject, at: str) -> None:
+    """Takes the citations of web pages, and leaves any other annotation in the message."""
+    others = []
+    for path, item in objects(message.pop("annotations", None), f"{at}/annotations"):
+        if item.get("type") != "url_citation":
+            others.append(item)
+            continue
+        cited, citation = need(item, "url_citation", dict, path), part.citations.add()
+        openai.read_citation(citation, cited, f"{path}/url_citation")
+        citation.quote = text(cited, "content", f"{path}/url_citation")
+        NATIVE.keep(citation, cited, "/url_citation")
+    message["annotations"] = others or None
+
+
+def read_stop(choice: ir.Choice, item: JsonObject, at: str, kinds: Iterable[str | None]) -> None:
+    """`kinds` are those of the choice's parts, since the word alone often misleads."""
+    given = text(item, "finish_reason", at)
+    reason = _FINISH.get(given, ir.STOP_REASON_OTHER)
+    if reason in (ir.STOP_REASON_FINISHED, ir.STOP_REASON_TOOL_CALL, ir.STOP_REASON_UNSPECIFIED):
+        if "refusal" in kinds:
+            reason = ir.STOP_REASON_REFUSED
+        elif "call" in kinds:
+            reason = ir.STOP_REASON_TOOL_CALL
+        elif reason and type(item.get("stop_reason")) is str:  # vLLM names the sequence.
+            reason, choice.stop_sequence = ir.STOP_REASON_STOP_SEQUENCE, item["stop_reason"]
+        elif reason:
+            reason = ir.STOP_REASON_FINISHED
+    choice.stop_reason = reason
+    if given and given != finish_word(choice, "refusal" in kinds, legacy=given == FUNCTION_CALL):
+        NATIVE.keep_incidental(choice, {"finish_reason": given})
+
+
+def read_usage(response: ir.Response, body: JsonObject) -> None:
+    given, at = table(body, "usage", ""), "/usage"
+    if not given:
+        return
+    elsewhere = {key: given[key] for key in _CACHED_ELSEWHERE if given.get(key) is not None}
+    openai.read_usage(response, given, at, "prompt_tokens", "completion_tokens", NATIVE)
+    if elsewhere and not response.usage.cache_read_tokens:
+        response.usage.cache_read_tokens = count(elsewhere, next(iter(elsewhere)), at) or 0
+
+
+def encode(response: ir.Response) -> JsonObject:
+    body = write_header(response, "chat.completion")
+    body["choices"] = [_write_choice(index, choice) for index, choice in enumerate(response.choices)]
+    if response.HasField("usage"):
+        body["usage"] = write_usage(response.usage)
+    return NATIVE.write(response, body)
+
+
+def write_header(response: ir.Response, kind: str) -> JsonObject:
+    return {"id": response.id, "object": kind, "created": response.created, "model": response.model}
+
+
+def _write_choice(index: int, choice: ir.Choice) -> JsonObject:
+    content, refusal, annotations, thoughts, calls = "", "", [], [], []
+    for part in choice.parts:
+        if part.HasField("call"):
+            calls.append(part)
+        elif part.HasField("reasoning"):
+            thoughts.append(part)
+        annotations += write_annotations(part, len(content))
+        content += part.text
+        refusal += part.refusal
+    explanation = choice.stop_explanation if choice.stop_reason == ir.STOP_REASON_REFUSED else ""
+    message: JsonObject = {
+        "role": "assistant",
+        "content": content or (None if calls or refusal else ""),
+        "refusal": refusal or explanation or None,
+    }
+    write_reasoning(thoughts, message, for_reader=True)
+    if annotations:
+        message["annotations"] = annotations
+    legacy = len(calls) == 1 and calls[0].call.dialect == FUNCTION_CALL
+    if legacy:
+        message[FUNCTION_CALL] = write_call(calls[0])["function"]
+    elif calls:
+        message["tool_calls"] = [write_call(part) for part in calls]
+    finish = finish_word(choice, bool(refusal), legacy=legacy)
+    return NATIVE.write(
+        choice, {"index": index, "message": message, "finish_reason": finish, "logprobs": None}
+    )
+
+
+def write_annotations(part: ir.Part, offset: int) -> list[JsonObject]:
+    annotations = []
+    for citation in part.citations:
+        cited = openai.write_citation(citation, offset)
+        if citation.quote:
+            cited["content"] = citation.quote
+        annotations.append(NATIVE.write(citation, {"type": "url_citation", "url_citation": cited}))
+    return annotations
+
+
+def finish_word(choice: ir.Choice, has_refusal: bool, *, legacy: bool) -> str:
+    if choice.stop_reason == ir.STOP_REASON_REFUSED and has_refusal:
+        return "stop"
+    if choice.stop_reason == ir.STOP_REASON_TOOL_CALL and legacy:
+        return FUNCTION_CALL
+    return FINISH_WORDS.get(choice.stop_reason, "stop")
+
+
+def write_usage(usage: ir.Usage) -> JsonObject:
+    return openai.write_usage(usage, "prompt_tokens", "completion_tokens")

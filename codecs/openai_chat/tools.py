@@ -1,0 +1,156 @@
+"""Chat's tools and tool choice."""
+
+from dragoman.codecs.openai_chat.content import read_cache, write_cache
+from dragoman.codecs.openai_chat.messages import FUNCTION_CALL
+from dragoman.codecs.openai_chat.native import NATIVE
+from dragoman.codecs.shared.openai import TOOL_MODE_WORDS, TOOL_MODES, read_parallel
+from dragoman.codecs.shared.reading import kind_of, mismatch, need, objects, table, take, text, word
+from dragoman.codecs.shared.settings import read_location, write_location
+from dragoman.jsontext import JsonObject, dump, verbatim
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import ENFORCEMENT_ADVISORY, ENFORCEMENT_REQUIRED
+
+_SEARCH = "web_search_options"
+
+
+def read_tools(request: ir.Request, body: JsonObject) -> None:
+    for at, item in objects(body.pop("tools", None), "/tools"):
+        tool = request.tools.add()
+        tool.path = at
+        _read_tool(tool, item, at)
+    for at, function in objects(body.pop("functions", None), "/functions"):
+        tool = request.tools.add(path=at, dialect=FUNCTION_CALL)
+        _read_function(tool, function, at)
+        NATIVE.keep(tool, function)
+        request.tool_choice.parallel = False  # Its replies have room for one call.
+        request.paths["parallel"] = "/functions"
+    if (options := take(body, _SEARCH, dict, "")) is not None:
+        _read_search(request.tools.add(name="web_search", path=f"/{_SEARCH}", dialect=_SEARCH), options)
+    for key in (FUNCTION_CALL, "tool_choice"):
+        if body.get(key) is not None:
+            request.paths["tool_choice"] = f"/{key}"
+            _read_choice(request.tool_choice, body, key)
+    read_parallel(request, body)
+
+
+def _read_tool(tool: ir.Tool, item: JsonObject, at: str) -> None:
+    kind = kind_of(item, at, "function")
+    if kind not in ("function", "custom"):
+        NATIVE.keep_whole(tool.opaque, item)
+        return
+    item.pop("type", None)
+    inner = need(item, kind, dict, at)
+    (_read_function if kind == "function" else _read_custom)(tool, inner, f"{at}/{kind}")
+    if item or inner:
+        read_cache(tool, item, at)
+        NATIVE.keep(tool, item)
+        NATIVE.keep(tool, inner, f"/{kind}")
+
+
+def _read_function(tool: ir.Tool, function: JsonObject, at: str) -> None:
+    tool.name, tool.description = need(function, "name", str, at), text(function, "description", at)
+    tool.enforcement = ENFORCEMENT_REQUIRED if take(function, "strict", bool, at) else ENFORCEMENT_ADVISORY
+    if (schema := take(function, "parameters", dict, at)) is not None:
+        tool.schema, tool.schema_path = dump(schema), f"{at}/parameters"
+
+
+def _read_custom(tool: ir.Tool, custom: JsonObject, at: str) -> None:
+    tool.name, tool.description = need(custom, "name", str, at), text(custom, "description", at)
+    grammar, inside = table(table(custom, "format", at), "grammar", f"{at}/format"), f"{at}/format/grammar"
+    tool.freeform.grammar = text(grammar, "definition", inside)
+    tool.freeform.syntax = text(grammar, "syntax", inside)
+
+
+def _read_search(tool: ir.Tool, options: JsonObject) -> None:
+    tool.web_search.context_size = text(options, "search_context_size", tool.path)
+    at = f"{tool.path}/user_location"
+    place = table(table(options, "user_location", tool.path), "approximate", at)
+    read_location(tool.web_search.location, place, f"{at}/approximate")
+    NATIVE.keep(tool, options)
+
+
+def _read_choice(choice: ir.ToolChoice, body: JsonObject, key: str) -> None:
+    """A choice that the IR cannot say stays in the body, as a native field."""
+    given, at = body[key], f"/{key}"
+    if type(given) is str:
+        choice.mode = word(body, key, TOOL_MODES) or ir.TOOL_MODE_UNSPECIFIED
+        return
+    if type(given) is not dict:
+        raise mismatch(at, "a string or an object", given)
+    kind = kind_of(given, at, "function")
+    if key == FUNCTION_CALL:
+        choice.mode, choice.names[:] = ir.TOOL_MODE_REQUIRED, [need(given, "name", str, at)]
+    elif kind in ("function", "custom"):
+        choice.mode, choice.names[:] = ir.TOOL_MODE_REQUIRED, [_referenced_name(given, at)]
+    elif kind == "allowed_tools":
+        allowed, at = need(given, kind, dict, at), f"{at}/{kind}"
+        choice.mode = word(allowed, "mode", TOOL_MODES) or ir.TOOL_MODE_AUTO
+        listed = objects(need(allowed, "tools", list, at), f"{at}/tools")
+        choice.names[:] = [_referenced_name(item, path) for path, item in listed]
+        if not choice.names:
+            choice.mode = ir.TOOL_MODE_NONE
+    else:
+        return
+    del body[key]
+
+
+def _referenced_name(reference: JsonObject, at: str) -> str:
+    kind = "custom" if kind_of(reference, at, "function") == "custom" else "function"
+    return need(need(reference, kind, dict, at), "name", str, f"{at}/{kind}")
+
+
+def write_tools(request: ir.Request, body: JsonObject) -> None:
+    for tool in request.tools:
+        if tool.HasField("web_search"):
+            body[_SEARCH] = NATIVE.write(tool, _write_search(tool.web_search))
+        else:
+            body.setdefault("tools", []).append(_write_tool(tool))
+    choice = request.tool_choice
+    # Both are refused without `tools`, and a search is not among those.
+    if "tools" in body and (choice.mode or choice.names):
+        body["tool_choice"] = _write_choice(request)
+    if "tools" in body and choice.HasField("parallel"):
+        body["parallel_tool_calls"] = choice.parallel
+
+
+def _write_tool(tool: ir.Tool) -> JsonObject:
+    kind = tool.WhichOneof("kind")
+    if kind == "opaque":
+        return NATIVE.whole(tool, tool.opaque)
+    inner: JsonObject = {"name": tool.name}
+    if description := tool.description:
+        inner["description"] = description
+    if kind == "schema":
+        inner["parameters"] = verbatim(tool.schema)
+    if kind == "freeform" and tool.freeform.grammar:
+        grammar = {"definition": tool.freeform.grammar, "syntax": tool.freeform.syntax}
+        inner["format"] = {"type": "grammar", "grammar": grammar}
+    if kind != "freeform" and tool.enforcement == ENFORCEMENT_REQUIRED:
+        inner["strict"] = True
+    key = "custom" if kind == "freeform" else "function"
+    item = {"type": key, key: inner}
+    if tool.HasField("cache"):
+        write_cache(tool.cache, item)
+    return NATIVE.write(tool, item)
+
+
+def _write_search(search: ir.WebSearch) -> JsonObject:
+    options: JsonObject = {}
+    if search.context_size:
+        options["search_context_size"] = search.context_size
+    if place := write_location(search.location):
+        options["user_location"] = {"type": "approximate", "approximate": place}
+    return options
+
+
+def _write_choice(request: ir.Request) -> str | JsonObject:
+    choice = request.tool_choice
+    if not choice.names or choice.mode == ir.TOOL_MODE_NONE:
+        return TOOL_MODE_WORDS[choice.mode]
+    freeform = {tool.name for tool in request.tools if tool.HasField("freeform")}
+    kinds = {name: "custom" if name in freeform else "function" for name in choice.names}
+    references = [{"type": kind, kind: {"name": name}} for name, kind in kinds.items()]
+    if choice.mode == ir.TOOL_MODE_REQUIRED and len(references) == 1:
+        return references[0]
+    allowed = {"mode": TOOL_MODE_WORDS[choice.mode], "tools": references}
+    return {"type": "allowed_tools", "allowed_tools": allowed}

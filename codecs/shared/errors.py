@@ -1,0 +1,65 @@
+"""What providers' errors have in common: a status, a message, and a word for the class."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from dragoman.jsontext import Json, JsonObject, dump
+from dragoman.v1 import ir_pb2 as ir
+
+Kind: TypeAlias = ir.ErrorKind.ValueType
+
+_STATUSES = {
+    ir.ERROR_KIND_INVALID_REQUEST: 400,
+    ir.ERROR_KIND_AUTHENTICATION: 401,
+    ir.ERROR_KIND_BILLING: 402,
+    ir.ERROR_KIND_PERMISSION: 403,
+    ir.ERROR_KIND_NOT_FOUND: 404,
+    ir.ERROR_KIND_CONFLICT: 409,
+    ir.ERROR_KIND_TOO_LARGE: 413,
+    ir.ERROR_KIND_RATE_LIMIT: 429,
+    ir.ERROR_KIND_INTERNAL: 500,
+    ir.ERROR_KIND_OVERLOADED: 503,
+    ir.ERROR_KIND_TIMEOUT: 504,
+}
+_KINDS = {status: kind for kind, status in _STATUSES.items()} | {
+    408: ir.ERROR_KIND_TIMEOUT,
+    529: ir.ERROR_KIND_OVERLOADED,
+}
+
+
+def kind_of_status(status: int) -> Kind:
+    return _KINDS.get(
+        status, ir.ERROR_KIND_INVALID_REQUEST if 400 <= status < 500 else ir.ERROR_KIND_INTERNAL
+    )
+
+
+def status_of(error: ir.ApiError) -> int:
+    """The provider's own status where it is finer than the class, such as 422 or 502."""
+    finer = error.status not in _KINDS and 400 <= error.status < 600
+    if finer and kind_of_status(error.status) == error.kind:
+        return error.status
+    return _STATUSES.get(error.kind, 500)
+
+
+def error_object(body: Json) -> JsonObject:
+    """The object that describes the error, however the server or a proxy before it wrapped it."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict) and body.get("error"):
+        body = body["error"] if isinstance(body["error"], dict) else {"message": body["error"]}
+    return body if isinstance(body, dict) else {"message": body}
+
+
+def read_error(fields: JsonObject, status: int, words: Mapping[str, Kind], *keys: str) -> ir.ApiError:
+    """The class comes from the first of `keys` that holds one of `words`, else from the status."""
+    said = fields.get("message") or fields.get("Message") or fields.get("detail") or fields
+    inner_status = fields.get("code") if type(fields.get("code")) is int else 0
+    if not 400 <= status < 600:
+        status = inner_status if inner_status and 400 <= inner_status < 600 else 0
+    known = (words.get(fields[key]) for key in keys if isinstance(fields.get(key), str))
+    return ir.ApiError(
+        kind=next(filter(None, known), kind_of_status(status)),
+        message=said if isinstance(said, str) else dump(said),
+        status=status,
+        code=fields["code"] if isinstance(fields.get("code"), str) else "",
+    )

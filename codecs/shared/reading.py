@@ -1,0 +1,142 @@
+"""Typed reading of a parsed payload.
+
+Every reader removes the key that it reads. What is left of an object afterwards is what the IR
+has no field for, so nothing can be overlooked. A null reads as an absent key.
+"""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from math import isfinite
+from typing import TypeVar
+
+from dragoman.diagnostics import child
+from dragoman.jsontext import Json, JsonObject
+
+T = TypeVar("T")
+
+_TYPE_NAMES = {
+    str: "a string",
+    dict: "an object",
+    list: "an array",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    Decimal: "a number",
+    type(None): "null",
+}
+MAX_OFFSET = 2**31 - 1
+_MAX_INTEGER = 2**63 - 1
+_MAX_COUNT = 2**53  # Leaves room to add counts up.
+
+
+class Malformed(Exception):
+    """The payload breaks its own format. The pipeline knows whose payload it is."""
+
+    def __init__(self, path: str, message: str) -> None:
+        super().__init__(path, message)
+        self.path, self.message = path, message
+
+
+def mismatch(path: str, expected: str, value: Json) -> Malformed:
+    return Malformed(path, f"expected {expected}, found {_TYPE_NAMES[type(value)]}")
+
+
+def take(holder: JsonObject, key: str, kind: type[T], at: str) -> T | None:
+    value: T | None = holder.pop(key, None)
+    if value is None or type(value) is kind:
+        return value
+    raise mismatch(child(at, key), _TYPE_NAMES[kind], value)
+
+
+def need(holder: JsonObject, key: str, kind: type[T], at: str) -> T:
+    value: T | None = holder.pop(key, None)
+    if value is None:
+        raise Malformed(child(at, key), f"this field is required, as {_TYPE_NAMES[kind]}")
+    if type(value) is not kind:
+        raise mismatch(child(at, key), _TYPE_NAMES[kind], value)
+    return value
+
+
+def text(holder: JsonObject, key: str, at: str) -> str:
+    """An optional string; empty when absent."""
+    return take(holder, key, str, at) or ""
+
+
+def table(holder: JsonObject, key: str, at: str) -> JsonObject:
+    """An optional object; empty when absent."""
+    return take(holder, key, dict, at) or {}
+
+
+def number(holder: JsonObject, key: str, at: str) -> float | None:
+    value = holder.pop(key, None)
+    if value is None:
+        return None
+    if type(value) not in (int, float, Decimal):
+        raise mismatch(child(at, key), "a number", value)
+    result = float(Decimal(value))
+    if not isfinite(result):
+        raise Malformed(child(at, key), "this number is out of range")
+    return result
+
+
+def integer(holder: JsonObject, key: str, at: str) -> int | None:
+    """Takes 1024.0 too, which languages with one number type send."""
+    value = holder.pop(key, None)
+    if value is None:
+        return None
+    if type(value) not in (int, float, Decimal):
+        raise mismatch(child(at, key), "an integer", value)
+    if not -_MAX_INTEGER - 1 <= value <= _MAX_INTEGER or value != int(value):
+        raise Malformed(child(at, key), "expected an integer of at most 64 bits")
+    return int(value)
+
+
+def count(holder: JsonObject, key: str, at: str, most: int = _MAX_COUNT) -> int | None:
+    value = integer(holder, key, at)
+    if value is not None and not 0 <= value <= most:
+        raise Malformed(child(at, key), f"expected an integer from 0 to {most}")
+    return value
+
+
+def word(holder: JsonObject, key: str, meanings: Mapping[str, T]) -> T | None:
+    """The meaning of a known word. Any other value is left in place, since providers add words."""
+    value = holder.get(key)
+    if type(value) is not str or value not in meanings:
+        return None
+    del holder[key]
+    return meanings[value]
+
+
+def kind_of(holder: JsonObject, at: str, default: str | None = None) -> str:
+    """The `type` of an object, which stays in place in case the object is kept whole."""
+    value = holder.get("type")
+    if type(value) is str:
+        return value
+    if value is None and default is not None:
+        return default
+    return need(holder, "type", str, at)
+
+
+def objects(items: Json, at: str) -> Iterator[tuple[str, JsonObject]]:
+    """Each member of an array of objects, with its pointer. `at` is the array's; None is empty."""
+    if items is None:
+        return
+    if type(items) is not list:
+        raise mismatch(at, "an array", items)
+    for index, item in enumerate(items):
+        if type(item) is not dict:
+            raise mismatch(f"{at}/{index}", "an object", item)
+        yield f"{at}/{index}", item
+
+
+def strings(holder: JsonObject, key: str, at: str) -> list[str]:
+    items: list[str] = take(holder, key, list, at) or []
+    for index, item in enumerate(items):
+        if type(item) is not str:
+            raise mismatch(f"{child(at, key)}/{index}", "a string", item)
+    return items
+
+
+def inverted(meanings: Mapping[str, T]) -> dict[T, str]:
+    """Where several words have one meaning, the first is the one to write."""
+    return {meaning: spelling for spelling, meaning in reversed(list(meanings.items()))}

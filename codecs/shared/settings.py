@@ -1,0 +1,61 @@
+"""Reads and writes the scalar settings of a request, from a table of their keys."""
+
+from collections.abc import Callable, Mapping
+
+from dragoman.codecs.shared.reading import count, integer, number, strings, take
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+
+_READERS: dict[str, Callable[[JsonObject, str, str], Json]] = {
+    "max_output_tokens": count,
+    "temperature": number,
+    "top_p": number,
+    "top_k": integer,
+    "frequency_penalty": number,
+    "presence_penalty": number,
+    "seed": integer,
+    "stop_sequences": strings,
+    "choices": count,
+    "verbosity": lambda holder, key, at: take(holder, key, str, at),
+}
+
+EFFORTS = {name.removeprefix("EFFORT_").lower(): effort for name, effort in ir.Effort.items() if effort}
+EFFORT_WORDS = {effort: name for name, effort in EFFORTS.items()}
+
+
+def read_sampling(request: ir.Request, holder: JsonObject, at: str, fields: Mapping[str, str]) -> None:
+    """`fields` maps the format's keys to the fields of Sampling."""
+    for key, name in fields.items():
+        if key not in holder:
+            continue
+        value = _READERS[name](holder, key, at)
+        if name == "stop_sequences":
+            request.sampling.stop_sequences.extend(value)
+        elif value is not None:
+            setattr(request.sampling, name, value)
+        if value not in (None, []):
+            request.paths[name] = f"{at}/{key}"
+
+
+def write_sampling(request: ir.Request, target: JsonObject, keys: Mapping[str, str]) -> JsonObject:
+    """`keys` maps the fields of Sampling to the format's keys."""
+    for field, value in request.sampling.ListFields():
+        if key := keys.get(field.name):
+            target[key] = list(value) if field.name == "stop_sequences" else value
+    return target
+
+
+def set_serving(request: ir.Request, name: str, value: str | bool | None, path: str) -> None:
+    if value is not None:
+        setattr(request.serving, name, value)
+        request.paths[name] = path
+
+
+def read_location(location: ir.Location, holder: JsonObject, at: str) -> None:
+    for key in ("city", "region", "country", "timezone"):
+        if value := take(holder, key, str, at):
+            setattr(location, key, value)
+
+
+def write_location(location: ir.Location) -> JsonObject:
+    return {field.name: value for field, value in location.ListFields()}
