@@ -1,7 +1,184 @@
 """The `[request]` table of a profile: what a provider and a model accept in a request."""
 
+import re
+from typing import Annotated, Literal, TypeAlias
+
 import msgspec
 
+FormatName: TypeAlias = Literal[
+    "openai_chat", "anthropic_messages", "openai_responses", "gemini", "bedrock_converse"
+]
+MediaKindName: TypeAlias = Literal["image", "document", "audio", "video"]
+EffortName: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+NumericSetting: TypeAlias = Literal[
+    "max_output_tokens",
+    "temperature",
+    "top_p",
+    "top_k",
+    "frequency_penalty",
+    "presence_penalty",
+    "seed",
+    "choices",
+]
+Setting: TypeAlias = Literal[
+    NumericSetting, "stop_sequences", "verbosity", "user_id", "cache_key", "tier", "store", "labels"
+]
+# True, false, or "own": kept only in a request that was written in the target's format. Its
+# author knows the server, which may take more than the provider that defined the format.
+Support: TypeAlias = bool | Literal["own"]
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
-class RequestRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """In every table, a limit of zero means that there is none."""
+
+
+class NameRule(_Table, frozen=True):
+    # The insides of two character classes of a regular expression. Empty: any character.
+    characters: str = ""
+    first: str = ""
+    max_length: Count = 0
+
+    def __post_init__(self) -> None:
+        if 0 < self.max_length < 16:
+            raise ValueError("`max_length` must be at least 16, since replacements end in a hash")
+        for allowed, needed in ((self.characters, "abcdef0123456789"), (self.first, "x")):
+            try:
+                if allowed and not re.fullmatch(f"[{allowed}]+", needed):
+                    raise ValueError(f"a name rule must allow {needed!r}, which replacements are made of")
+            except re.error as error:
+                raise ValueError(f"this is no character class: {error}") from None
+
+
+class MediaRule(_Table, frozen=True):
+    # None of them: this kind of media is not taken.
+    sources: frozenset[Literal["base64", "url", "text", "file"]] = frozenset()
+    # Empty: any. `text/*` stands for every text type.
+    types: tuple[str, ...] = ()
+    url_schemes: tuple[str, ...] = ("http", "https")
+    # A URL must come with a media type. This one is assumed where its ending does not tell.
+    assumed_type: str = ""
+    # Where it may stand, beside a user's turn.
+    in_results: bool = False
+    in_assistant_turns: bool = False
+    details: tuple[str, ...] = ()
+    named: bool = False
+    # Each needs a name of its own that obeys this rule.
+    name: NameRule | None = None
+    needs_text: bool = False
+    max_per_turn: Count = 0
+    max_bytes: Count = 0
+
+
+class ToolRules(_Table, frozen=True):
+    name: NameRule = NameRule()
+    call_id: NameRule = NameRule()
+    call_ids: Literal["required", "optional", "refused"] = "required"
+    # No two calls of a conversation may share an id.
+    unique_call_ids: bool = False
+    max_count: Count = 0
+    freeform: bool = False
+    namespaces: bool = False
+    web_search: Support = False
+    search_options: frozenset[Literal["allowed_domains", "location", "context_size"]] = frozenset()
+    search_with_functions: bool = True
+    # The two last are a choice among some of the tools.
+    choices: frozenset[Literal["none", "required", "named", "required_among", "auto_among"]] = frozenset()
+    # Forcing a call also holds every tool to its schema.
+    forcing_enforces: bool = False
+    parallel_switch: bool = False
+    object_arguments: bool = False
+    error_flag: bool = False
+    json_results: bool = False
+    # Results name their tool, and come in the order of the calls.
+    named_results: bool = False
+    # A call that is still running may be answered again in a later turn.
+    late_results: bool = False
+    # What may share a turn with results.
+    beside_results: frozenset[Literal["text", MediaKindName]] | None = None
+    history_needs_tools: bool = False
+    # The first call of a turn needs a signature; this one stands in where another model made the call.
+    stand_in_signature: str = ""
+
+
+class ThinkingRules(_Table, frozen=True):
+    """A model with no efforts, no budget and no adaptive mode does not think."""
+
+    efforts: tuple[EffortName, ...] = ()
+    # Naming an effort is what turns thinking on, and it excludes a budget.
+    effort_is_switch: bool = False
+    # The least and the most tokens. Empty: no budget is taken.
+    budget: Annotated[tuple[Count, ...], msgspec.Meta(max_length=2)] = ()
+    # Thinking can be turned on with neither effort nor budget.
+    adaptive: bool = False
+    on_by_default: bool = False
+    can_disable: bool = True
+    between_tools: bool = False
+    most_effort_when_off: EffortName = "max"
+    # The budget must stay below the output cap, unless a forwarded header holds this text.
+    budget_below_cap: bool = False
+    budget_exemption: str = ""
+    budget_with_forced_tool: bool = True
+    with_tools: bool = True
+    # Whether a request can ask to see the thoughts, and must ask for their signature.
+    visibility: bool = False
+    signature_on_request: bool = False
+    # Whose reasoning may be sent back, and whether only with a signature.
+    replays: frozenset[FormatName] = frozenset()
+    replays_unsigned: bool = False
+    # Settings in the target's own format pass as they are, since the model is not known.
+    trust_own: bool = False
+
+
+class CacheRules(_Table, frozen=True):
+    # What can hold a marker.
+    on: frozenset[Literal["request", "tool", "text", "media", "call", "result", "opaque"]] = frozenset()
+    # In seconds. The first is the default.
+    ttls: tuple[Count, ...] = ()
+    max_markers: Count = 0
+    long_lived_first: bool = False
+    dialect: str = ""
+
+
+class RequestRules(_Table, frozen=True):
+    # The API version, the header that names it, and headers that a client of the same format keeps.
     api_version: str = ""
+    version_header: str = ""
+    forwarded_headers: tuple[str, ...] = ()
+
+    # Where system turns may stand. "after_user": also between a user's turn and the assistant's.
+    system_turns: Literal["anywhere", "after_user", "leading", "never"] = "leading"
+    developer_role: Support = True
+    speaker_names: bool = False
+    refusal_parts: bool = False
+    blank_text: bool = False
+    merge_turns: bool = False
+    first_turn_user: bool = False
+    # What becomes of a last turn that is the assistant's. None continues while it thinks or writes JSON.
+    prefill: Literal["continued", "ignored", "refused"] = "refused"
+
+    # Set if an output format has a name and a description.
+    output_name: NameRule | None = None
+    output_with_tools: bool = True
+    # Pointers, from a part, of the format's own fields that an output format excludes.
+    output_excludes: tuple[str, ...] = ()
+    json_mode_needs_word: bool = False
+
+    settings: dict[Setting, Support] = {}
+    ranges: dict[NumericSetting, tuple[float, float]] = {}
+    # While the model thinks, these are dropped unless within the range. False: always.
+    while_thinking: dict[NumericSetting, tuple[float, float] | bool] = {}
+    temperature_with_top_p: bool = True
+    max_stop_sequences: Count = 0
+    max_user_id: Count = 0
+    tiers: tuple[str, ...] = ()
+    stores_by_default: bool = False
+    # Set if the output cap is required.
+    default_output_tokens: Count = 0
+    # Which of the format's spellings of the cap to use. Unset: the one that the client used.
+    cap_dialect: str | None = None
+
+    media: dict[MediaKindName, MediaRule] = {}
+    tools: ToolRules = ToolRules()
+    thinking: ThinkingRules = ThinkingRules()
+    cache: CacheRules = CacheRules()

@@ -1,0 +1,36 @@
+"""The IR-to-IR passes that fit a request to a profile. All formats share them."""
+
+from dragoman.passes.adaptation import Adaptation
+from dragoman.passes.cache import fit_cache_markers
+from dragoman.passes.calls import pair_calls
+from dragoman.passes.content import fit_content
+from dragoman.passes.enforcement import settle_schemas
+from dragoman.passes.settings import fit_settings
+from dragoman.passes.thinking import fit_thinking
+from dragoman.passes.tools import fit_tools
+from dragoman.passes.turns import fit_ending, fit_turns
+
+__all__ = ["Adaptation", "adapt"]
+
+# Each pass may rely on those before it.
+_PASSES = (
+    fit_content,
+    fit_tools,
+    settle_schemas,
+    pair_calls,
+    fit_turns,
+    fit_thinking,
+    fit_settings,
+    fit_ending,
+    fit_cache_markers,
+)
+
+
+def adapt(work: Adaptation) -> None:
+    """Changes `work.request` in place, and reports every change in `work.found`.
+
+    No pass lets a turn depend on a later one, so one more turn leaves the earlier ones as they were.
+    """
+    for fit in _PASSES:
+        fit(work)
+    work.write_back()

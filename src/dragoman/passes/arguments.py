@@ -1,0 +1,48 @@
+"""Tool arguments for formats that take nothing but a JSON object."""
+
+from dragoman.diagnostics import DragomanError, diagnostic
+from dragoman.jsontext import JsonError, dump, parse, without_half_pairs
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+# The one argument of a function that stands in for a free-form tool.
+FREEFORM_KEY = "input"
+FREEFORM_SCHEMA = dump(
+    {
+        "type": "object",
+        "properties": {FREEFORM_KEY: {"type": "string", "description": "The tool's whole input."}},
+        "required": [FREEFORM_KEY],
+        "additionalProperties": False,
+    }
+)
+_MALFORMED_KEY = "malformed_arguments"
+
+
+def wrap_freeform(call: ir.ToolCall) -> None:
+    call.arguments, call.freeform = dump({FREEFORM_KEY: call.arguments}), False
+
+
+def make_object(part: ir.Part) -> pb.Diagnostic | None:
+    """Leaves the call with arguments that are a JSON object, and says so if that changed them."""
+    call = part.call
+    given = call.arguments
+    if _is_object(given):
+        return None
+    if _is_object(mended := without_half_pairs(given)):
+        call.arguments = mended
+        return diagnostic(
+            pb.CODE_CHARACTER_REPLACED, part.path, "half a surrogate pair was replaced by U+FFFD"
+        )
+    if given.strip() in ("", "null"):
+        call.arguments = "{}"
+        return diagnostic(pb.CODE_CONTENT_CONVERTED, part.path, "absent arguments became an empty object")
+    call.arguments = dump({_MALFORMED_KEY: given})
+    message = f"the arguments are no JSON object, and were kept as text under `{_MALFORMED_KEY}`"
+    return diagnostic(pb.CODE_CONTENT_ALTERED, part.path, message)
+
+
+def _is_object(text: str) -> bool:
+    try:
+        return type(parse(text)) is dict
+    except (JsonError, DragomanError):
+        return False

@@ -1,0 +1,219 @@
+"""Gives each call a legal id and exactly one result, first in the turn that follows it."""
+
+from collections import defaultdict, deque
+
+from dragoman.passes.adaptation import Adaptation, Line, become_text, new_line
+from dragoman.passes.arguments import make_object
+from dragoman.passes.names import digest, legal_names, replacement
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+_NO_RESULT = "No result was recorded for this call."
+
+
+def pair_calls(work: Adaptation) -> None:
+    if not work.calls and not work.has_results:
+        return
+    rules = work.rules.tools
+    if rules.history_needs_tools and not work.request.tools:
+        _all_as_text(work)
+        return
+    if rules.object_arguments:
+        for part in work.calls:
+            if change := make_object(part):
+                work.mend(change.code, change.path, change.message)
+    pairing = _Pairing(work)
+    said: list[Line] = []
+    answered: list[Line] = []
+    for line in work.turns:
+        if line.role != ir.ROLE_ASSISTANT:
+            answered.append(line)
+        elif answered:
+            pairing.exchange(said, answered)
+            said, answered = [line], []
+        else:
+            said.append(line)
+    pairing.exchange(said, answered)
+    work.turns = pairing.lines
+    if pairing.orphans:
+        _unpack_results(work, pairing.orphans)
+
+
+class _Pairing:
+    """Takes the conversation as exchanges: a run of the assistant's turns, and the run after it."""
+
+    def __init__(self, work: Adaptation) -> None:
+        self.work, self.rules = work, work.rules.tools
+        self.lines: list[Line] = []
+        self.orphans: list[ir.Part] = []
+        self._legal = legal_names(self.rules.call_id).fullmatch
+        self._used_ids: set[str] = set()
+        self._count = 0
+
+    def exchange(self, said: list[Line], answered: list[Line]) -> None:
+        if len(said) > 1:
+            said = self._joined_from_first_call(said)
+        calls = [part for part in said[-1].parts if part.HasField("call")] if said else []
+        results = [part for line in answered for part in line.parts if part.HasField("result")]
+        ids = [part.call.id for part in calls]
+        in_order = ids == [part.result.call_id for part in results] and "" not in ids
+        matches = results if in_order else self._match(calls, results)
+        seen_here: set[str] = set()
+        for index, call_id in enumerate(ids):
+            self._count += 1
+            if call_id in self._used_ids or not self._legal(call_id) or self.rules.call_ids == "refused":
+                self._fit_id(calls[index], matches[index], repeated_here=call_id in seen_here)
+            self._used_ids.add(call_id)
+            seen_here.add(call_id)
+            if self.rules.named_results:
+                matches[index].result.name = calls[index].call.name
+        if calls and self.rules.stand_in_signature:
+            self._sign(said[-1], calls[0])
+        if matches and not (in_order and answered[0].parts[: len(matches)] == matches):
+            answered = self._results_first(matches, results, answered)
+        self.lines += said
+        self.lines += answered
+
+    def _joined_from_first_call(self, said: list[Line]) -> list[Line]:
+        """Nothing may stand between a call's turn and its result."""
+        for index, line in enumerate(said[:-1]):
+            if any(part.HasField("call") for part in line.parts):
+                for later in said[index + 1 :]:
+                    line.parts += later.parts
+                    line.turn.native.extend(later.turn.native)
+                    report = self.work.remark if self.work.rules.merge_turns else self.work.mend
+                    report(
+                        pb.CODE_CONTENT_MOVED, later.turn.path, "this was joined to the turn with the call"
+                    )
+                self.work.rearranged = True
+                return said[: index + 1]
+        return said
+
+    def _match(self, calls: list[ir.Part], results: list[ir.Part]) -> list[ir.Part]:
+        """Each call's result: by id, else by name and order, else made up. The rest become text."""
+        by_id: defaultdict[str, deque[int]] = defaultdict(deque)
+        by_name: defaultdict[str, deque[int]] = defaultdict(deque)
+        for index, part in enumerate(calls):
+            by_id[part.call.id].append(index)
+        found: dict[int, ir.Part] = {}
+        unmatched = []
+        for part in results:
+            if part.result.call_id and (waiting := by_id[part.result.call_id]):
+                found[waiting.popleft()] = part
+            else:
+                unmatched.append(part)
+        for index, part in enumerate(calls):
+            if index not in found:
+                by_name[self.work.client_names.get(part.call.name, part.call.name)].append(index)
+        for part in unmatched:
+            waiting = by_name[part.result.name]
+            if waiting and not (part.result.call_id and calls[waiting[0]].call.id):
+                part.result.call_id = calls[waiting[0]].call.id
+                found[waiting.popleft()] = part
+            else:
+                self._orphan(part)
+        return [found.get(index) or self._missing_result(part) for index, part in enumerate(calls)]
+
+    def _missing_result(self, call: ir.Part) -> ir.Part:
+        self.work.mend(pb.CODE_CONTENT_ADDED, call.path, "this call has no result, so one says that")
+        result = ir.ToolResult(call_id=call.call.id, parts=[ir.Part(text=_NO_RESULT, path=call.path)])
+        return ir.Part(result=result, path=call.path)
+
+    def _orphan(self, part: ir.Part) -> None:
+        work = self.work
+        late = self.rules.late_results and work.same_format and part.result.call_id in self._used_ids
+        if not late and not work.continues_stored:
+            work.mend(
+                pb.CODE_CONTENT_ALTERED, part.path, "no call in the turn before has this result; it is text"
+            )
+            self.orphans.append(part)
+
+    def _fit_id(self, call: ir.Part, result: ir.Part, *, repeated_here: bool) -> None:
+        work, rules, old = self.work, self.rules, call.call.id
+        if rules.call_ids == "refused" and old and not work.same_format:
+            new, message = "", "the target model takes no call ids, and pairs results by their order"
+        elif rules.call_ids == "refused" or (not old and rules.call_ids == "optional"):
+            return
+        elif not old:
+            new, message = f"call_{self._count}_{digest(call.call.name)}", "the call had no id"
+        elif repeated_here or (old in self._used_ids and rules.unique_call_ids):
+            new, message = replacement(old, rules.call_id, str(self._count)), "an earlier call has this id"
+        elif not self._legal(old):
+            new, message = replacement(old, rules.call_id), "the id breaks the target's rule"
+        else:
+            return
+        if old and new:
+            work.context.call_ids[new] = old
+        call.call.id = result.result.call_id = new
+        work.mend(pb.CODE_ID_CHANGED, call.path, message)
+
+    def _sign(self, line: Line, first_call: ir.Part) -> None:
+        if any(part.reasoning.signature for part in line.parts):
+            return
+        stand_in = ir.Reasoning(signature=self.rules.stand_in_signature, origin=self.work.context.provider)
+        place = next(index for index, part in enumerate(line.parts) if part is first_call)
+        line.parts.insert(place, ir.Part(reasoning=stand_in, path=first_call.path))
+        self.work.remark(
+            pb.CODE_CONTENT_ADDED, first_call.path, "the call got the signature for foreign history"
+        )
+        self.work.rearranged = True
+
+    def _results_first(
+        self, matches: list[ir.Part], results: list[ir.Part], answered: list[Line]
+    ) -> list[Line]:
+        work, paired = self.work, set(map(id, matches))
+        given = [part for part in results if id(part) in paired]
+        before = [part for line in answered for part in line.parts]
+        for part, there in zip(given, before, strict=False):
+            if part is not there:
+                work.mend(pb.CODE_CONTENT_MOVED, part.path, "a result must come first after its call")
+        if not self.rules.named_results:  # Any order will do, so the caller's stays.
+            known = set(map(id, given))
+            matches = given + [part for part in matches if id(part) not in known]
+        elif any(part is not wanted for part, wanted in zip(given, matches, strict=False)):
+            work.remark(
+                pb.CODE_CONTENT_MOVED, given[0].path, "the results were put in the order of their calls"
+            )
+        rest = []
+        for line in answered:
+            others = [part for part in line.parts if id(part) not in paired]
+            if others or not line.parts:
+                line.parts = others
+                rest.append(line)
+        work.rearranged = True
+        return [new_line(ir.ROLE_USER, matches[0].path, *matches), *rest]
+
+
+def _all_as_text(work: Adaptation) -> None:
+    message = "the target takes calls and results only beside tools, so this is text"
+    results = []
+    for line in work.turns:
+        for part in line.parts:
+            if part.HasField("call"):
+                become_text(part, f"[Called the tool {part.call.name} with {part.call.arguments}]")
+            elif part.HasField("result"):
+                results.append(part)
+            else:
+                continue
+            work.mend(pb.CODE_CONTENT_ALTERED, part.path, message)
+    _unpack_results(work, results)
+
+
+def _unpack_results(work: Adaptation, orphans: list[ir.Part]) -> None:
+    doomed = set(map(id, orphans))
+    for line in work.turns:
+        line.parts = [
+            new for part in line.parts for new in (_unpacked(part) if id(part) in doomed else [part])
+        ]
+    work.rearranged = True
+
+
+def _unpacked(holder: ir.Part) -> list[ir.Part]:
+    heading = "[A tool failed:]" if holder.result.is_error else "[A tool returned:]"
+    parts = [ir.Part(text=heading, path=holder.path), *holder.result.parts]
+    for part in parts:
+        if part.HasField("json"):
+            part.text = part.json
+    if holder.HasField("cache"):
+        parts[-1].cache.CopyFrom(holder.cache)
+    return parts

@@ -1,0 +1,172 @@
+"""Leaves in each turn only the parts that the target can carry there."""
+
+from dragoman.diagnostics import failure
+from dragoman.formats import FORMAT_NAMES
+from dragoman.passes.adaptation import Adaptation, Line, become_text, replace_parts
+from dragoman.passes.media import fit_media
+from dragoman.passes.natives import drop_foreign_fields, dropped_block, stored_state
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+# Stands for the inside of a tool's result, where a role is asked for.
+_IN_RESULT = ir.ROLE_UNSPECIFIED
+
+
+def fit_content(work: Adaptation) -> None:
+    request = work.request
+    if request.native:
+        drop_foreign_fields(request, "", work.context.provider, work.found)
+        work.continues_stored = any(native.weight == ir.WEIGHT_STORED_STATE for native in request.native)
+    for line in work.instructions + work.turns:
+        turn = line.turn
+        if turn.native or turn.name:
+            _fit_turn_fields(work, line)
+        kept = _fitted(work, line.parts, line.role)
+        if len(kept) < len(line.parts):
+            line.parts, work.rearranged = kept, True
+
+
+def _fit_turn_fields(work: Adaptation, line: Line) -> None:
+    turn = line.turn
+    drop_foreign_fields(turn, turn.path, work.context.provider, work.found)
+    if turn.name and not work.rules.speaker_names:
+        work.mend(pb.CODE_FIELD_DROPPED, f"{turn.path}/name", "the target has no names for speakers")
+        turn.name = ""
+
+
+def _fitted(work: Adaptation, parts: list[ir.Part], role: ir.Role.ValueType) -> list[ir.Part]:
+    kept: list[ir.Part] = []
+    for part in parts:
+        marked = part.HasField("cache")
+        work.has_cache_markers |= marked
+        if _FITTERS[part.WhichOneof("kind")](work, part, role):
+            kept.append(part)
+            if part.native:
+                _fit_part_fields(work, part)
+        elif marked and kept and not kept[-1].HasField("cache"):
+            kept[-1].cache.CopyFrom(part.cache)  # The same prefix now ends there.
+        elif marked:
+            work.remark(
+                pb.CODE_CACHE_MARKER_DROPPED, part.path, "the part that held this marker was left out"
+            )
+    return kept
+
+
+def _fit_part_fields(work: Adaptation, part: ir.Part) -> None:
+    drop_foreign_fields(part, part.path, work.context.provider, work.found)
+    if work.request.output.schema:
+        for index, native in reversed(list(enumerate(part.native))):
+            if native.pointer in work.rules.output_excludes and native.weight != ir.WEIGHT_INCIDENTAL:
+                message = "the target refuses this field beside an output format"
+                work.mend(pb.CODE_FIELD_DROPPED, part.path + native.pointer, message)
+                del part.native[index]
+
+
+def _fit_text(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    if work.rules.blank_text:
+        return True
+    text = part.text
+    if text and not text.isspace():
+        return True
+    report = work.remark if role == _IN_RESULT and not text else work.mend
+    report(pb.CODE_BLANK_REMOVED, part.path, "the target refuses blank text")
+    return False
+
+
+def _fit_refusal(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    if work.rules.refusal_parts and role == ir.ROLE_ASSISTANT:
+        return True
+    become_text(part, part.refusal)
+    work.mend(pb.CODE_CONTENT_CONVERTED, part.path, "the refusal's words were sent as text")
+    return _fit_text(work, part, role)
+
+
+def _fit_json(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    if role != _IN_RESULT or not work.rules.tools.json_results:
+        part.text = part.json
+        work.mend(pb.CODE_CONTENT_CONVERTED, part.path, "structured data was sent as JSON text")
+    return True
+
+
+def _fit_call(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    if role != ir.ROLE_ASSISTANT:
+        raise failure(pb.CODE_BAD_REQUEST, part.path, "only the assistant's turn can hold a tool call")
+    work.calls.append(part)
+    return True
+
+
+def _fit_result(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    if role != ir.ROLE_USER:
+        raise failure(pb.CODE_BAD_REQUEST, part.path, "only a user's turn can hold a tool's result")
+    work.has_results, result = True, part.result
+    inner = result.parts[:]
+    kept = _fitted(work, inner, _IN_RESULT)
+    if len(kept) < len(inner):
+        replace_parts(result, kept)
+    if result.is_error:
+        _fit_error(work, part)
+    return True
+
+
+def _fit_error(work: Adaptation, part: ir.Part) -> None:
+    result = part.result
+    if not work.rules.tools.error_flag:
+        result.is_error = False
+        if result.parts and result.parts[0].HasField("text"):
+            result.parts[0].text = f"Error: {result.parts[0].text}"
+        else:
+            result.parts.insert(0, ir.Part(text="Error.", path=part.path))
+        work.mend(pb.CODE_CONTENT_CONVERTED, part.path, "the target has no error flag, so the text says it")
+    elif not result.parts:
+        result.parts.add(text="Error.", path=part.path)
+        work.mend(pb.CODE_CONTENT_ADDED, part.path, "the target refuses an error without content")
+
+
+def _fit_reasoning(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    reasoning, rules = part.reasoning, work.rules.thinking
+    own = role == ir.ROLE_ASSISTANT and FORMAT_NAMES.get(reasoning.origin) in rules.replays
+    if own and (reasoning.signature or rules.replays_unsigned):
+        return True
+    if own:
+        work.mend(pb.CODE_REASONING_DROPPED, part.path, "the target refuses reasoning without a signature")
+    elif not reasoning.text and reasoning.signature == work.source.request.tools.stand_in_signature:
+        work.remark(pb.CODE_METADATA_DROPPED, part.path, "this reasoning holds nothing")
+    else:
+        work.mend(
+            pb.CODE_REASONING_DROPPED, part.path, "reasoning goes back only to the provider that made it"
+        )
+    return False
+
+
+def _fit_opaque(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    opaque = part.opaque
+    if opaque.format == work.context.provider:
+        work.continues_stored |= opaque.weight == ir.WEIGHT_STORED_STATE
+        return True
+    if opaque.weight == ir.WEIGHT_STORED_STATE:
+        raise stored_state(part.path, opaque.format)
+    if not opaque.text.strip():
+        work.found.append(dropped_block(part))
+        return False
+    message = f"only {FORMAT_NAMES[opaque.format]} has this kind of content, so only its text was kept"
+    work.mend(pb.CODE_CONTENT_ALTERED, part.path, message)
+    become_text(part, opaque.text)
+    return True
+
+
+def _fit_media(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
+    work.has_media = True
+    return fit_media(work, part, role) and (part.HasField("media") or _fit_text(work, part, role))
+
+
+_FITTERS = {
+    "text": _fit_text,
+    "media": _fit_media,
+    "call": _fit_call,
+    "result": _fit_result,
+    "reasoning": _fit_reasoning,
+    "refusal": _fit_refusal,
+    "json": _fit_json,
+    "opaque": _fit_opaque,
+    None: _fit_text,
+}

@@ -1,0 +1,39 @@
+"""Reports and removes what only another format understands."""
+
+from dragoman.diagnostics import DragomanError, diagnostic, failure
+from dragoman.formats import FORMAT_NAMES
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Format
+
+Element = ir.Request | ir.Turn | ir.Part | ir.Tool | ir.Response | ir.Choice | ir.Citation
+
+
+def drop_foreign_fields(
+    element: Element, path: str, target: Format.ValueType, found: list[pb.Diagnostic]
+) -> None:
+    own = []
+    for native in element.native:
+        if native.format == target:
+            own.append(native)
+        elif native.weight == ir.WEIGHT_STORED_STATE:
+            raise stored_state(path + native.pointer, native.format)
+        else:
+            incidental = native.weight == ir.WEIGHT_INCIDENTAL
+            code = pb.CODE_METADATA_DROPPED if incidental else pb.CODE_FIELD_DROPPED
+            message = f"only {FORMAT_NAMES[native.format]} has this field"
+            found.append(diagnostic(code, path + native.pointer, message))
+    if len(own) < len(element.native):
+        del element.native[:]
+        element.native.extend(own)
+
+
+def dropped_block(part: ir.Part) -> pb.Diagnostic:
+    incidental = part.opaque.weight == ir.WEIGHT_INCIDENTAL
+    code = pb.CODE_METADATA_DROPPED if incidental else pb.CODE_CONTENT_DROPPED
+    return diagnostic(code, part.path, f"only {FORMAT_NAMES[part.opaque.format]} has this kind of content")
+
+
+def stored_state(path: str, origin: Format.ValueType) -> DragomanError:
+    cause = f"this refers to history that only the {FORMAT_NAMES[origin]} provider can read"
+    return failure(pb.CODE_STORED_STATE, path, f"{cause}; send the whole conversation instead")

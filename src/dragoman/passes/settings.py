@@ -1,0 +1,106 @@
+"""Keeps the sampling and serving settings that the target model takes, within their ranges."""
+
+from typing import Any
+
+from dragoman.passes.adaptation import Adaptation
+from dragoman.passes.names import digest
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+# Dropping a setting that has one of these values loses nothing.
+_DEFAULTS: dict[str, tuple[object, ...]] = {
+    "temperature": (1,),
+    "top_p": (1,),
+    "frequency_penalty": (0,),
+    "presence_penalty": (0,),
+    "choices": (1,),
+    "verbosity": ("medium",),
+    "tier": ("auto", "standard"),
+    "store": (False,),
+}
+_BOOKKEEPING = ("user_id", "cache_key", "labels")
+_MAX_CACHE_KEY = 64
+
+
+def fit_settings(work: Adaptation) -> None:
+    request, rules = work.request, work.rules
+    sampling, serving = request.sampling, request.serving
+    for field, value in sampling.ListFields():
+        if field.name != "dialect":
+            _fit_sampling(work, sampling, field.name, value)
+    if not rules.temperature_with_top_p and sampling.HasField("temperature") and sampling.HasField("top_p"):
+        name = "temperature" if sampling.temperature == 1 and sampling.top_p != 1 else "top_p"
+        _drop(work, sampling, name, "the target model takes temperature or top_p, not both")
+    if rules.default_output_tokens and not sampling.HasField("max_output_tokens"):
+        most = rules.ranges.get("max_output_tokens", (0, float("inf")))[1]
+        cap = int(min(most, rules.default_output_tokens + request.thinking.budget_tokens))
+        sampling.max_output_tokens = cap
+        work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens; it is {cap}")
+    if rules.cap_dialect is not None and sampling.dialect != rules.cap_dialect:
+        sampling.dialect = rules.cap_dialect
+    for field, value in serving.ListFields():
+        if field.name != "dialect":
+            _fit_serving(work, serving, field.name, value)
+    if (
+        rules.stores_by_default
+        and not work.source.request.stores_by_default
+        and not serving.HasField("store")
+    ):
+        serving.store = False
+        work.remark(pb.CODE_SETTING_ADDED, "", "the target would store the exchange, and was told not to")
+    # The checks and the bill need the usage, whether or not the client gets it.
+    if request.omit_stream_usage:
+        work.context.omit_stream_usage, request.omit_stream_usage = True, False
+
+
+def _drop(work: Adaptation, holder: Any, name: str, cause: str) -> None:
+    harmless = name in _BOOKKEEPING or getattr(holder, name) in _DEFAULTS.get(name, ())
+    work.mend(pb.CODE_METADATA_DROPPED if harmless else pb.CODE_SETTING_DROPPED, work.path_of(name), cause)
+    holder.ClearField(name)
+
+
+def _fit_sampling(work: Adaptation, sampling: ir.Sampling, name: Any, value: Any) -> None:
+    rules = work.rules
+    if not work.takes(rules.settings.get(name, False)):
+        _drop(work, sampling, name, f"the target model takes no {name}")
+    elif work.thinks and not _within(rules.while_thinking.get(name, True), value):
+        _drop(work, sampling, name, f"the target model does not take this {name} while it thinks")
+    elif name == "choices" and value > 1 and work.request.stream and not work.same_format:
+        _drop(work, sampling, name, "a translated stream carries one answer")
+    elif name == "stop_sequences":
+        _fit_stop_sequences(work, sampling)
+    elif not _within(bounds := rules.ranges.get(name, True), value) and isinstance(bounds, tuple):
+        nearest = type(value)(min(max(value, bounds[0]), bounds[1]))
+        setattr(sampling, name, nearest)
+        work.mend(
+            pb.CODE_SETTING_CHANGED, work.path_of(name), f"{name} became {nearest}, the nearest there is"
+        )
+
+
+def _within(bounds: tuple[float, float] | bool, value: float) -> bool:
+    return bounds if isinstance(bounds, bool) else bounds[0] <= value <= bounds[1]
+
+
+def _fit_stop_sequences(work: Adaptation, sampling: ir.Sampling) -> None:
+    rules, kept = work.rules, list[str]()
+    for index, sequence in enumerate(sampling.stop_sequences):
+        if not sequence or (sequence.isspace() and not rules.blank_text):
+            cause = "the target refuses a blank stop sequence"
+        elif rules.max_stop_sequences and len(kept) == rules.max_stop_sequences:
+            cause = f"the target takes {rules.max_stop_sequences} stop sequences"
+        else:
+            kept.append(sequence)
+            continue
+        work.mend(pb.CODE_SETTING_DROPPED, f"{work.path_of('stop_sequences')}/{index}", cause)
+    sampling.stop_sequences[:] = kept
+
+
+def _fit_serving(work: Adaptation, serving: ir.Serving, name: Any, value: Any) -> None:
+    rules = work.rules
+    if not work.takes(rules.settings.get(name, False)) or (name == "tier" and value not in rules.tiers):
+        _drop(work, serving, name, f"the target has no place for this {name}")
+    elif (most := {"user_id": rules.max_user_id, "cache_key": _MAX_CACHE_KEY}.get(name)) and len(
+        value
+    ) > most:
+        setattr(serving, name, digest(value, most))
+        work.remark(pb.CODE_SETTING_MAPPED, work.path_of(name), f"the {name} is too long, and was hashed")

@@ -1,0 +1,167 @@
+"""Puts the caller's wishes about reasoning in the terms that the target model has."""
+
+from dragoman.diagnostics import failure
+from dragoman.passes.adaptation import Adaptation
+from dragoman.passes.choice import is_function
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+# No provider publishes such a table. Each step about doubles, from the least budget that Claude takes.
+_BUDGETS = {
+    ir.EFFORT_MINIMAL: 1024,
+    ir.EFFORT_LOW: 4096,
+    ir.EFFORT_MEDIUM: 8192,
+    ir.EFFORT_HIGH: 16384,
+    ir.EFFORT_XHIGH: 32768,
+    ir.EFFORT_MAX: 65536,
+}
+_EFFORTS = {name.removeprefix("EFFORT_").lower(): effort for name, effort in ir.Effort.items()}
+_WORDS = {effort: word for word, effort in _EFFORTS.items()}
+
+
+def fit_thinking(work: Adaptation) -> None:
+    request, rules = work.request, work.rules.thinking
+    if request.HasField("thinking"):
+        if work.same_format and (rules.trust_own or request.thinking.dialect):
+            return
+        request.thinking.dialect = ""
+        _fit_wishes(work, request.thinking)
+    mode = request.thinking.mode
+    work.thinks = mode != ir.THINKING_MODE_OFF and (rules.on_by_default or bool(mode))
+    if work.thinks and not rules.with_tools and any(map(is_function, request.tools)):
+        _give_way_to_tools(work)
+    if rules.signature_on_request and work.thinks and not work.same_format:
+        request.thinking.signed = True
+
+
+def _fit_wishes(work: Adaptation, thinking: ir.Thinking) -> None:
+    rules, path = work.rules.thinking, work.path_of("thinking") or work.path_of("effort")
+    if not (rules.efforts or rules.budget or rules.adaptive):
+        wanted = thinking.mode != ir.THINKING_MODE_OFF and (thinking.mode or thinking.effort)
+        if wanted or thinking.mode:
+            code = pb.CODE_SETTING_DROPPED if wanted else pb.CODE_METADATA_DROPPED
+            work.mend(code, path, "the target model has no settings for thinking")
+        work.request.ClearField("thinking")
+        return
+    if thinking.budget_tokens and not thinking.mode:
+        thinking.mode = ir.THINKING_MODE_ON
+    if thinking.mode == ir.THINKING_MODE_BETWEEN_TOOLS and not rules.between_tools:
+        work.mend(
+            pb.CODE_SETTING_CHANGED,
+            path,
+            "the target model cannot think only between calls; it thinks little",
+        )
+        _think_least(work, thinking)
+    if thinking.mode == ir.THINKING_MODE_OFF and not rules.can_disable:
+        work.mend(pb.CODE_SETTING_CHANGED, path, "the target model always thinks; it was set to think least")
+        if rules.between_tools:
+            thinking.mode = ir.THINKING_MODE_BETWEEN_TOOLS
+        else:
+            _think_least(work, thinking)
+    if thinking.mode in (ir.THINKING_MODE_OFF, ir.THINKING_MODE_BETWEEN_TOOLS):
+        thinking.budget_tokens = 0
+        _fit_effort(work, thinking, 0 if rules.effort_is_switch else _EFFORTS[rules.most_effort_when_off])
+    else:
+        _fit_amount(work, thinking, path)
+    if thinking.HasField("visible") and not rules.visibility:
+        thinking.ClearField("visible")
+        work.remark(pb.CODE_METADATA_DROPPED, path, "the target decides itself whether to show its thoughts")
+    thinking.signed &= rules.signature_on_request or work.same_format
+
+
+def _think_least(work: Adaptation, thinking: ir.Thinking) -> None:
+    rules = work.rules.thinking
+    thinking.mode = ir.THINKING_MODE_ON
+    if rules.efforts:
+        thinking.effort = thinking.effort or min(_EFFORTS[word] for word in rules.efforts)
+    elif rules.budget:
+        thinking.budget_tokens = rules.budget[0]
+
+
+def _fit_amount(work: Adaptation, thinking: ir.Thinking, path: str) -> None:
+    rules = work.rules.thinking
+    if thinking.effort and (rules.effort_is_switch or (rules.on_by_default and not rules.efforts)):
+        thinking.mode = ir.THINKING_MODE_ON
+    if thinking.mode == ir.THINKING_MODE_ON and not thinking.budget_tokens:
+        by_effort = rules.effort_is_switch and bool(rules.efforts)
+        if rules.budget and not by_effort and (not rules.adaptive or (thinking.effort and not rules.efforts)):
+            thinking.budget_tokens = _BUDGETS[thinking.effort or ir.EFFORT_MEDIUM]
+            thinking.budget_tokens = _within_limits(work, thinking.budget_tokens) or rules.budget[0]
+            work.mend(
+                pb.CODE_SETTING_MAPPED, path, f"thinking got a budget of {thinking.budget_tokens} tokens"
+            )
+            if not rules.efforts:
+                thinking.effort = ir.EFFORT_UNSPECIFIED
+        elif not thinking.effort and not rules.adaptive and not rules.on_by_default:
+            thinking.effort = ir.EFFORT_MEDIUM
+            work.mend(pb.CODE_SETTING_MAPPED, path, "thinking was turned on as medium effort")
+    if thinking.budget_tokens:
+        _fit_budget(work, thinking, path)
+    _fit_effort(work, thinking, ir.EFFORT_MAX)
+
+
+def _within_limits(work: Adaptation, budget: int) -> int:
+    """The nearest budget that the model takes in this request. Zero if there is none."""
+    rules, sampling = work.rules.thinking, work.request.sampling
+    least, most = rules.budget[0], rules.budget[-1]
+    exempt = rules.budget_exemption and rules.budget_exemption in work.betas
+    if rules.budget_below_cap and not exempt:
+        cap = work.rules.ranges.get("max_output_tokens", (0, float("inf")))[1]
+        if sampling.HasField("max_output_tokens"):
+            cap = min(cap, sampling.max_output_tokens)
+        if cap <= least:
+            return 0
+        if budget >= cap:
+            budget = int(cap) * 3 // 4  # The answer needs room too.
+    return min(max(budget, least), most)
+
+
+def _fit_budget(work: Adaptation, thinking: ir.Thinking, path: str) -> None:
+    rules, asked = work.rules.thinking, thinking.budget_tokens
+    forced = not rules.budget_with_forced_tool and work.request.tool_choice.mode == ir.TOOL_MODE_REQUIRED
+    both = rules.effort_is_switch and thinking.effort and rules.efforts
+    budget = _within_limits(work, asked) if rules.budget and not forced and not both else 0
+    thinking.budget_tokens = budget
+    if budget:
+        if budget != asked:
+            work.mend(pb.CODE_SETTING_CHANGED, path, f"the thinking budget became {budget} tokens")
+    elif rules.efforts and (rules.adaptive or rules.effort_is_switch):
+        thinking.effort = thinking.effort or _nearest(work, _effort_for(asked), ir.EFFORT_MAX)
+        work.mend(
+            pb.CODE_SETTING_MAPPED, path, f"the thinking budget became {_WORDS[thinking.effort]} effort"
+        )
+    else:
+        cause = "while a tool is forced" if forced else "within this output cap"
+        work.mend(pb.CODE_SETTING_DROPPED, path, f"the target model cannot think {cause}")
+        thinking.mode = ir.THINKING_MODE_UNSPECIFIED
+        thinking.ClearField("visible")
+
+
+def _effort_for(budget: int) -> ir.Effort.ValueType:
+    return min(_BUDGETS, key=lambda effort: abs(_BUDGETS[effort] - budget))
+
+
+def _nearest(work: Adaptation, effort: int, most: int) -> ir.Effort.ValueType:
+    """Of two that are as near, the lower, which costs less."""
+    taken = sorted(_EFFORTS[word] for word in work.rules.thinking.efforts if _EFFORTS[word] <= most)
+    return min(taken, key=lambda other: abs(other - effort), default=ir.EFFORT_UNSPECIFIED)
+
+
+def _fit_effort(work: Adaptation, thinking: ir.Thinking, most: int) -> None:
+    if not thinking.effort or (effort := _nearest(work, thinking.effort, most)) == thinking.effort:
+        return
+    thinking.effort, path = effort, work.path_of("effort")
+    if effort:
+        work.mend(pb.CODE_SETTING_CHANGED, path, f"the effort became {_WORDS[effort]}, the nearest there is")
+    else:
+        work.mend(pb.CODE_SETTING_DROPPED, path, "the target model takes no effort here")
+
+
+def _give_way_to_tools(work: Adaptation) -> None:
+    path, cause = work.path_of("thinking"), "in this format the target model takes no tools while it thinks"
+    if not work.rules.thinking.can_disable:
+        message = f"{cause}, and it always thinks; use its provider's other format"
+        raise failure(pb.CODE_RULE_BROKEN, work.request.tools[0].path, message)
+    work.request.thinking.CopyFrom(ir.Thinking(mode=ir.THINKING_MODE_OFF))
+    work.thinks = False
+    work.mend(pb.CODE_SETTING_CHANGED, path, f"{cause}; thinking was turned off")

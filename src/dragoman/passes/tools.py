@@ -1,0 +1,158 @@
+"""Declares each tool in a form and under a name that the target takes."""
+
+from dragoman.context import ToolRecord, qualified
+from dragoman.formats import FORMAT_NAMES
+from dragoman.passes.adaptation import Adaptation
+from dragoman.passes.arguments import FREEFORM_SCHEMA, wrap_freeform
+from dragoman.passes.choice import fit_choice, is_function
+from dragoman.passes.names import legal_names, replacement
+from dragoman.passes.natives import drop_foreign_fields
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+
+def fit_tools(work: Adaptation) -> None:
+    request = work.request
+    declared = request.tools[:]
+    tools = _usable(work, declared)
+    if request.HasField("tool_choice"):
+        tools = fit_choice(work, tools)
+    tools = _within_count(work, tools)
+    _fit_functions(work, tools)
+    if len(tools) < len(declared):
+        del request.tools[:]
+        request.tools.extend(tools)
+
+
+def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
+    kept, seen = [], {}
+    for tool in declared:
+        kind = tool.WhichOneof("kind")
+        if kind == "opaque":
+            if tool.opaque.format != work.context.provider:
+                only = FORMAT_NAMES[tool.opaque.format]
+                work.mend(pb.CODE_TOOL_DROPPED, tool.path, f"only {only} has this kind of tool")
+                continue
+        elif kind == "web_search":
+            if not _fit_search(work, tool, declared):
+                continue
+        elif (first := seen.setdefault((tool.namespace, tool.name), tool)) is not tool:
+            # A format may declare a tool a second time, in a spelling of its own.
+            if not (work.same_format and tool.dialect):
+                alike = (first.description, first.schema) == (tool.description, tool.schema)
+                code = pb.CODE_METADATA_DROPPED if alike else pb.CODE_TOOL_DROPPED
+                work.mend(code, tool.path, "a tool of this name is already declared")
+                continue
+        if tool.native:
+            drop_foreign_fields(tool, tool.path, work.context.provider, work.found)
+        work.has_cache_markers |= tool.HasField("cache")
+        kept.append(tool)
+    return kept
+
+
+def _fit_search(work: Adaptation, tool: ir.Tool, declared: list[ir.Tool]) -> bool:
+    rules, search = work.rules.tools, tool.web_search
+    if not work.takes(rules.web_search):
+        work.mend(pb.CODE_TOOL_DROPPED, tool.path, "the target model has no web search")
+        return False
+    if not rules.search_with_functions and any(map(is_function, declared)):
+        work.mend(pb.CODE_TOOL_DROPPED, tool.path, "the target model cannot search beside other tools")
+        return False
+    for option in ("allowed_domains", "location", "context_size"):
+        value = getattr(search, option)
+        if option not in rules.search_options and (value.ListFields() if option == "location" else value):
+            code = pb.CODE_METADATA_DROPPED if value == "medium" else pb.CODE_SETTING_DROPPED
+            work.mend(code, tool.path, f"the target's web search has no {option}")
+            search.ClearField(option)
+    return True
+
+
+def _within_count(work: Adaptation, tools: list[ir.Tool]) -> list[ir.Tool]:
+    most = work.rules.tools.max_count
+    if not most or len(tools) <= most:
+        return tools
+    chosen = set(work.request.tool_choice.names)
+    by_need = sorted(range(len(tools)), key=lambda index: tools[index].name not in chosen)
+    for index in sorted(by_need[most:]):
+        work.mend(pb.CODE_TOOL_DROPPED, tools[index].path, f"the target takes {most} tools")
+    return [tools[index] for index in sorted(by_need[:most])]
+
+
+def _fit_functions(work: Adaptation, tools: list[ir.Tool]) -> None:
+    rules = work.rules.tools
+    legal = legal_names(rules.name).fullmatch
+    renamed: dict[str, str] = {}
+    taken = {tool.name for tool in tools if not tool.namespace}
+    for tool in tools:
+        name, namespace = tool.name, tool.namespace
+        wrap = not rules.freeform and tool.HasField("freeform")
+        if not (namespace or wrap or tool.dialect or not legal(name)) or not is_function(tool):
+            continue
+        if wrap:
+            _wrap(work, tool)
+        wire_name = _wire_name(work, name, namespace, taken)
+        if wire_name != name:
+            renamed.setdefault(name, wire_name)
+            _rename(work, tool, wire_name)
+        if wrap or wire_name != name or tool.dialect:
+            work.context.tools[qualified(tool.namespace, wire_name)] = ToolRecord(
+                name, namespace, wrap, tool.dialect
+            )
+    if renamed and (names := work.request.tool_choice.names):
+        names[:] = [name if name in taken and legal(name) else renamed.get(name, name) for name in names]
+    for part in work.calls:
+        call = part.call
+        if call.namespace or not legal(call.name):
+            _rename_call(work, part, _wire_name(work, call.name, call.namespace, taken))
+        if call.freeform and not rules.freeform:
+            wrap_freeform(call)
+            work.mend(pb.CODE_HISTORY_REWRITTEN, part.path, "the call's text became its one argument")
+
+
+def _wire_name(work: Adaptation, name: str, namespace: str, taken: set[str]) -> str:
+    rules = work.rules.tools
+    flat = namespace and not rules.namespaces
+    # A tool that is loaded on demand is called with its own name as the namespace.
+    if flat and namespace == name and name in taken:
+        flat = False
+    full = f"{namespace}__{name}" if flat else name
+    ambiguous = flat and (full in taken or "__" in name)
+    if ambiguous or not legal_names(rules.name).fullmatch(full):
+        return replacement(full, rules.name, salt=namespace if flat else "")
+    return full
+
+
+def _rename(work: Adaptation, tool: ir.Tool, wire_name: str) -> None:
+    _report_change(work, pb.CODE_NAME_CHANGED, tool, f"the target knows this tool as {wire_name}")
+    tool.name = wire_name
+    if not work.rules.tools.namespaces:
+        tool.description = "\n\n".join(filter(None, [tool.namespace_description, tool.description]))
+        tool.namespace = tool.namespace_description = ""
+
+
+def _rename_call(work: Adaptation, part: ir.Part, wire_name: str) -> None:
+    call = part.call
+    if wire_name != call.name:
+        work.client_names[wire_name], call.name = call.name, wire_name
+        work.mend(pb.CODE_NAME_CHANGED, part.path, f"the target knows this call's tool as {wire_name}")
+    if not work.rules.tools.namespaces:
+        call.namespace = ""
+
+
+def _wrap(work: Adaptation, tool: ir.Tool) -> None:
+    grammar, syntax = tool.freeform.grammar, tool.freeform.syntax
+    if grammar:
+        tool.description = (
+            f"{tool.description}\n\nThe input must follow this {syntax} grammar:\n{grammar}".lstrip()
+        )
+        work.mend(
+            pb.CODE_ENFORCEMENT_LOST, tool.path, "the grammar is only in the description, and is not checked"
+        )
+    tool.schema, tool.schema_path = FREEFORM_SCHEMA, tool.path
+    _report_change(work, pb.CODE_CONTENT_CONVERTED, tool, "the tool became a function of one text")
+
+
+def _report_change(work: Adaptation, code: pb.Code.ValueType, tool: ir.Tool, message: str) -> None:
+    if work.policy.keep_shape:
+        code, message = pb.CODE_NAME_NOT_RESTORED, f"{message}, which only the context can undo"
+    work.mend(code, tool.path, message)
