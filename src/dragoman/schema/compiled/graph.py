@@ -6,6 +6,7 @@ binds a dynamic reference once, along the first path that reaches it.
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -100,10 +101,9 @@ class Graph:
         self._pending: deque[tuple[Node, JsonObject, Resolver[Any]]] = deque()
         draft = draft_of(document)
         registry: Registry[Any] = Registry().with_resource(BASE_URI, _resource(document, draft))
-        try:
+        # Done once here, or else at every reference to an anchor. Pointers resolve without it.
+        with suppress(*_UNRESOLVED):
             registry = registry.crawl()
-        except _UNRESOLVED:
-            registry = Registry({BASE_URI: _resource(document, draft)})
         self.root = self._node(document, draft, _entered(registry.resolver(BASE_URI), document, draft))
         while self._pending:
             self._link(*self._pending.popleft())
@@ -165,7 +165,7 @@ class Graph:
 
 def objects_in(document: Json) -> Iterator[tuple[JsonObject, str]]:
     """Every object in a document, with its pointer."""
-    pending = [(document, "")] if isinstance(document, dict) else []
+    pending: list[tuple[Json, str]] = [(document, "")] if isinstance(document, dict) else []
     while pending:
         value, pointer = pending.pop()
         if isinstance(value, dict):

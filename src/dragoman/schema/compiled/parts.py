@@ -58,7 +58,9 @@ class Parts:
             for node in self._graph.nodes
             if not node.is_leaf
         }
-        return engine.build({"properties": properties}, assert_formats=self._assert_formats, registry=registry)
+        return engine.build(
+            {"properties": properties}, assert_formats=self._assert_formats, registry=registry
+        )
 
 
 def _refuse(uri: str) -> Json:

@@ -1,0 +1,120 @@
+"""Which keywords each draft has, and where subschemas live."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TypeAlias
+
+from dragoman.jsontext import Json, JsonObject
+
+Steps: TypeAlias = tuple[str] | tuple[str, str | int]
+
+LATEST_DRAFT = 2020
+DRAFTS = {"draft-04": 4, "draft-06": 6, "draft-07": 7, "2019-09": 2019, "2020-12": 2020}
+# Replies are held to these in every draft. Any other format is an annotation.
+ASSERTED_FORMATS = frozenset(
+    {"date-time", "date", "time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4"}
+    | {"ipv6", "uri", "uri-reference", "iri", "iri-reference", "uuid", "uri-template", "json-pointer"}
+    | {"relative-json-pointer", "regex"}
+)
+REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+DEFINITIONS = ("$defs", "definitions")
+DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+NUMBER_LIMITS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
+
+# The keywords that say something about one type only.
+ABOUT = {
+    "number": frozenset(NUMBER_LIMITS),
+    "string": frozenset(
+        {"minLength", "maxLength", "pattern", "format", "contentEncoding", "contentMediaType"}
+    ),
+    "array": frozenset(
+        {"items", "prefixItems", "additionalItems", "unevaluatedItems", "minItems", "maxItems"}
+        | {"uniqueItems", "contains", "minContains", "maxContains"}
+    ),
+    "object": frozenset(
+        {"properties", "required", "patternProperties", "additionalProperties", "unevaluatedProperties"}
+        | {"propertyNames", "minProperties", "maxProperties", *DEPENDENCIES}
+    ),
+}
+
+_HOLD_ONE = frozenset(
+    {"items", "additionalItems", "unevaluatedItems", "contains", "additionalProperties"}
+    | {"unevaluatedProperties", "propertyNames", "not", "if", "then", "else"}
+)
+_HOLD_LIST = frozenset({"items", "prefixItems", "allOf", "anyOf", "oneOf"})
+_HOLD_MAP = frozenset({"properties", "patternProperties", "dependencies", "dependentSchemas", *DEFINITIONS})
+_HOLDERS = _HOLD_ONE | _HOLD_LIST | _HOLD_MAP
+
+_NUMBER, _SCHEMA = (int, float, Decimal), (dict, bool)
+# For the keywords that assert something: the first and last draft, and what the value may be.
+_ASSERTIONS: list[tuple[int, int, type | tuple[type, ...], str]] = [
+    (4, 2020, (str, list), "type"),
+    (4, 2020, str, "$ref pattern format"),
+    (4, 2020, list, "enum required allOf anyOf oneOf"),
+    (4, 2020, dict, "properties patternProperties dependencies"),
+    (4, 2020, _SCHEMA, "not additionalProperties additionalItems"),
+    (4, 2020, (dict, bool, list), "items"),
+    (4, 2020, bool, "uniqueItems"),
+    (4, 2020, _NUMBER, "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength"),
+    (4, 2020, _NUMBER, "minItems maxItems minProperties maxProperties"),
+    (6, 2020, object, "const"),
+    (6, 2020, _SCHEMA, "contains propertyNames"),
+    (6, 7, str, "contentEncoding contentMediaType"),
+    (7, 2020, _SCHEMA, "if then else"),
+    (2019, 2019, str, "$recursiveRef"),
+    (2019, 2020, dict, "dependentRequired dependentSchemas"),
+    (2019, 2020, _SCHEMA, "unevaluatedItems unevaluatedProperties"),
+    (2019, 2020, _NUMBER, "minContains maxContains"),
+    (2020, 2020, str, "$dynamicRef"),
+    (2020, 2020, list, "prefixItems"),
+]
+_BY_DRAFT = {
+    draft: {
+        name: kind
+        for first, last, kind, names in _ASSERTIONS
+        if first <= draft <= last
+        for name in names.split()
+    }
+    for draft in DRAFTS.values()
+}
+_CONDITIONAL = frozenset(
+    {"format", "uniqueItems", "additionalItems", "if", "then", "else", "minContains", "maxContains"}
+    | {"exclusiveMinimum", "exclusiveMaximum"}
+)
+
+
+def assertions(schema: JsonObject, draft: int) -> JsonObject:
+    """The keywords that constrain a value under this draft, with exclusive bounds as numbers."""
+    if draft <= 7 and isinstance(schema.get("$ref"), str):
+        return {"$ref": schema["$ref"]}
+    kinds = _BY_DRAFT[draft]
+    found = {key: value for key, value in schema.items() if key in kinds and isinstance(value, kinds[key])}
+    if _CONDITIONAL.isdisjoint(found):
+        return found
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(found.get(flag), bool) and found.pop(flag) and bound in found:
+            found[flag] = found.pop(bound)
+    in_force = {
+        "format": found.get("format") in ASSERTED_FORMATS,
+        "uniqueItems": found.get("uniqueItems"),
+        "additionalItems": isinstance(found.get("items"), list),
+        "if": "then" in found or "else" in found,
+        "then": "if" in found,
+        "else": "if" in found,
+        "minContains": "contains" in found,
+        "maxContains": "contains" in found,
+    }
+    return {key: value for key, value in found.items() if in_force.get(key, True)}
+
+
+def subschemas(schema: JsonObject) -> Iterator[tuple[Steps, Json]]:
+    """The schemas directly inside this one. A property's name is never taken for a keyword."""
+    for keyword, value in schema.items():
+        if keyword not in _HOLDERS:
+            continue
+        if keyword in _HOLD_MAP and isinstance(value, dict):
+            yield from (((keyword, key), item) for key, item in value.items() if isinstance(item, _SCHEMA))
+        elif keyword in _HOLD_LIST and isinstance(value, list):
+            yield from (((keyword, n), item) for n, item in enumerate(value) if isinstance(item, _SCHEMA))
+        elif keyword in _HOLD_ONE and isinstance(value, _SCHEMA):
+            yield (keyword,), value

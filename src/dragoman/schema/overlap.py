@@ -1,0 +1,110 @@
+"""Which alternatives of a union one value can fit at once, and what follows from that."""
+
+from dataclasses import replace
+from itertools import permutations
+
+from dragoman.schema.document import Subschema
+from dragoman.schema.graph import Graph
+from dragoman.schema.merge import admitted
+from dragoman.schema.shapes import Alternative, Feature, Node, Shape
+from dragoman.schema.values import exact
+
+# Comparing is quadratic, so larger unions are taken to overlap.
+_MAX_COMPARED = 100
+_MAX_DEPTH = 2
+_MAX_BORROWED = 200
+
+
+def with_siblings_names(graph: Graph, alternatives: list[Alternative]) -> list[Alternative]:
+    """A value may fit several members of an `anyOf`, so closing one must keep the others' properties."""
+    objects = [found for found in alternatives if found.shape.fields]
+    if not 1 < len(objects) <= _MAX_COMPARED:
+        return alternatives
+    widened: dict[Shape, Shape] = {}
+    borrowed = 0
+    for one, other in permutations(objects, 2):
+        own = widened.get(one.shape, one.shape)
+        if not own.tolerant or _rival_unions(one, other):
+            continue
+        lent = {name: slot for name, slot in other.shape.fields.items() if name not in own.fields}
+        if lent and not _apart(graph, one.shape, other.shape, closed=False):
+            widened[one.shape] = replace(own, fields=own.fields | lent, implied=own.implied.union(lent))
+            if (borrowed := borrowed + len(lent)) > _MAX_BORROWED:
+                return alternatives
+    return [found._replace(shape=widened.get(found.shape, found.shape)) for found in alternatives]
+
+
+def overlapping_unions(graph: Graph, node: Node, sent: list[Alternative], closed: bool) -> list[Feature]:
+    """Each `oneOf` that a value of the `sent` alternatives might fit twice.
+
+    With `closed`, an object that is sent holds no keys that it merely tolerates.
+    """
+    unions = dict.fromkeys(union for found in sent for union, _ in found.branch.picks)
+    if not unions:
+        return []
+    every = graph.possible(node)
+    if all(found.shape.values is not None for found in every):
+        listed = [value for found in every for value in found.shape.identities]
+        if len(listed) == len(set(listed)):
+            return []
+    if len(every) <= _MAX_COMPARED:
+        unions = {
+            union: None
+            for one in sent
+            for other in every
+            if (rivals := _rival_unions(one, other)) and not _apart(graph, one.shape, other.shape, closed)
+            for union in rivals
+        }
+    return [Feature(union, "oneOf") for union in unions]
+
+
+def _rival_unions(one: Alternative, other: Alternative) -> list[Subschema]:
+    return [
+        union
+        for union, pick in one.branch.picks
+        if any(union is same and pick != different for same, different in other.branch.picks)
+    ]
+
+
+def _apart(graph: Graph, one: Shape, other: Shape, closed: bool, depth: int = 0) -> bool:
+    """True only if no value fits both."""
+    if one.type != other.type:
+        return True
+    if one.values is not None and other.values is not None:
+        return one.identities.isdisjoint(other.identities)
+    if one.values is not None or other.values is not None:
+        return not admitted(other, one.values) if one.values else not admitted(one, other.values or [])
+    if one.type != "object":
+        return _below(one, other) or _below(other, one)
+    if not one.rooms and (closed or not one.tolerant) and not other.required.issubset(one.fields):
+        return True
+    if not other.rooms and not other.tolerant and not one.required.issubset(other.fields):
+        return True
+    if depth == _MAX_DEPTH:
+        return False
+    # The schema of an implied field is a guess at what is meant, and proves nothing.
+    needed = (one.required | other.required) - one.implied - other.implied
+    return any(
+        _nodes_apart(graph, slot.node, other.fields[name].node, depth + 1)
+        for name, slot in one.fields.items()
+        if name in needed and name in other.fields
+    )
+
+
+def _nodes_apart(graph: Graph, one: Node, other: Node, depth: int) -> bool:
+    if one == other:
+        return False
+    left, right = graph.alternatives(one), graph.alternatives(other)
+    graph.spend(len(left) * len(right) // 8 + (depth > 1))
+    return all(_apart(graph, a.shape, b.shape, False, depth) for a in left for b in right)
+
+
+def _below(one: Shape, other: Shape) -> bool:
+    """Whether an upper limit of the one is under a lower limit of the other."""
+    for upper, most in one.limits.items():
+        for lower, least in other.limits.items():
+            if "max" in upper.lower() and "min" in lower.lower():
+                touching = "exclusive" in upper or "exclusive" in lower
+                if exact(most.value) < exact(least.value) or (touching and most.value == least.value):
+                    return True
+    return False
