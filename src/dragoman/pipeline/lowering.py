@@ -24,6 +24,7 @@ def lower_schema(call: LowerSchemaRequest, profiles: Profiles) -> LowerSchemaRes
 
     enforced = settled.channel is Channel.ENFORCED
     plan = settled.plan if enforced else ""
+    example_plan = settled.example_plan if enforced else ""
     contract = Contract(schema, plan, post_hoc=not enforced)
     return LowerSchemaResponse(
         wire_schema=settled.wire_schema if enforced else "",
@@ -32,7 +33,7 @@ def lower_schema(call: LowerSchemaRequest, profiles: Profiles) -> LowerSchemaRes
         report=settled.report,
         diagnostics=settled.diagnostics,
         context=pack(Context(output=contract, unknown_fields=policy.unknown_fields)),
-        wire_examples=[_wire_example(n, example, plan) for n, example in enumerate(call.examples)],
+        wire_examples=[_wire_example(n, example, example_plan) for n, example in enumerate(call.examples)],
     )
 
 

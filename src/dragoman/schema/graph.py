@@ -19,8 +19,10 @@ _WORK_PER_SUBSCHEMA = 20
 
 
 class Graph:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, blur: bool = False) -> None:
+        """With `blur`, a union beside an object's own properties makes one object, not one for each member."""
         self.document = document
+        self._blur = blur
         self._work_left = _BASE_WORK + _WORK_PER_SUBSCHEMA * len(document.reachable)
         self._branches: dict[Subschema, list[Branch]] = {}
         self._shapes: dict[tuple[tuple[Subschema, ...], tuple[Subschema, ...]], list[Shape]] = {}
@@ -109,7 +111,10 @@ class Graph:
             elif keyword in REFERENCES:
                 branches = self._both(branches, self._referred(Feature(source, keyword)))
             elif keyword in _COMBINATORS:
-                branches = self._both(branches, self._union(source, keyword))
+                union = self._union(source, keyword)
+                if self._blur and len(union) > 1 and "properties" in source.keywords:
+                    union = self._both([Branch(unmet=(Feature(source, keyword),))], [_blurred(union)])
+                branches = self._both(branches, union)
         self._branches[source] = branches
         return branches
 

@@ -77,6 +77,7 @@ _BY_DRAFT = {
     }
     for draft in DRAFTS.values()
 }
+EVERY_ASSERTION = frozenset(name for *_, names in _ASSERTIONS for name in names.split())
 _CONDITIONAL = frozenset(
     {"format", "uniqueItems", "additionalItems", "if", "then", "else", "minContains", "maxContains"}
     | {"exclusiveMinimum", "exclusiveMaximum"}

@@ -39,3 +39,8 @@ def unused_name(wanted: str, taken: Container[str]) -> str:
         number += 1
         name = f"{wanted}_{number}"
     return name
+
+
+def caseless(value: Json) -> Hashable:
+    """Anthropic may return a listed string in another letter case."""
+    return value.casefold() if isinstance(value, str) else identity(value)

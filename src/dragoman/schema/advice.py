@@ -1,0 +1,150 @@
+"""Changes a tool's schema that nobody enforces, only as far as the target would refuse it."""
+
+from typing import NamedTuple
+
+from dragoman.diagnostics import DragomanError, child, diagnostic
+from dragoman.jsontext import Json, JsonError, JsonObject, dump, parse
+from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
+from dragoman.schema.constraints import mention
+from dragoman.schema.document import Document, Subschema
+from dragoman.schema.forms import VALUE, Box, Steps
+from dragoman.schema.keywords import subschemas
+from dragoman.schema.patterns import banned_trait
+from dragoman.v1 import diagnostics_pb2 as pb
+
+_COMBINATORS = ("allOf", "anyOf", "oneOf")
+_DESCRIBED = "only mentioned in the description"
+_MAX_GATHERED = 200
+
+
+class Change(NamedTuple):
+    # The subschema and its keyword.
+    path: str
+    keyword: str
+    rule: str
+    remedy: str
+    loosens: bool = True
+
+
+class Mended(NamedTuple):
+    schema: str
+    plan: str = ""
+    changes: tuple[Change, ...] = ()
+
+
+def mend(text: str, rules: SchemaRules) -> Mended:
+    """The schema need not be a valid one."""
+    try:
+        schema = None if nests_deeper(text, MAX_NESTING) else parse(text)
+    except (JsonError, DragomanError):
+        schema = None
+    if not isinstance(schema, dict | bool):
+        return Mended(text)
+    root: JsonObject = schema if isinstance(schema, dict) else {}
+    changes = _drop_patterns(root, rules) if rules.banned_advice_patterns and '"pattern"' in text else []
+    plan = ""
+    stated = root.get("type", "object")
+    if stated != "object" and not (isinstance(stated, list) and "object" in stated):
+        root, plan = _boxed(root), dump(Steps(0, [Box(VALUE)]))
+        changes.append(Change("", "type", "arguments must be an object", f"wrapped as `{VALUE}`", False))
+    elif root.get("type") != "object":
+        root["type"] = "object"
+        changes.append(Change("", "type", "the root must have the type `object`", "given that type", False))
+    if banned := [keyword for keyword in root if keyword in rules.banned_at_tool_root]:
+        changes += _flatten_root(root, banned)
+    return Mended(dump(root), plan, tuple(changes)) if changes else Mended(text)
+
+
+def advice_faults(text: str, rules: SchemaRules) -> list[pb.Diagnostic]:
+    return [
+        diagnostic(pb.CODE_RULE_BROKEN, pointer(change), change.rule) for change in mend(text, rules).changes
+    ]
+
+
+def pointer(change: Change) -> str:
+    return child(change.path, change.keyword) if change.loosens else change.path
+
+
+def _every_subschema(root: JsonObject) -> list[tuple[str, JsonObject]]:
+    found = [("", root)]
+    for path, node in found:
+        for keys, below in subschemas(node):
+            if isinstance(below, dict):
+                found.append((path + "".join(child("", key) for key in keys), below))
+    return found
+
+
+def _drop_patterns(root: JsonObject, rules: SchemaRules) -> list[Change]:
+    changes = []
+    for path, node in _every_subschema(root):
+        if isinstance(node.get("pattern"), str) and banned_trait(
+            node["pattern"], rules.banned_advice_patterns
+        ):
+            _describe(node, "pattern", node.pop("pattern"))
+            changes.append(Change(path, "pattern", "the target cannot compile this pattern", _DESCRIBED))
+    return changes
+
+
+def _describe(node: JsonObject, keyword: str, value: Json) -> None:
+    before = node.get("description")
+    said = mention([(keyword, value)])
+    node["description"] = f"{before} {said}" if before and isinstance(before, str) else said
+
+
+def _boxed(root: JsonObject) -> JsonObject:
+    _move_references(root, "", f"/properties/{VALUE}")
+    dialect = {"$schema": root.pop("$schema")} if "$schema" in root else {}
+    return dialect | {"type": "object", "properties": {VALUE: root}, "required": [VALUE]}
+
+
+def _move_references(root: JsonObject, old: str, new: str) -> bool:
+    moved = False
+    for _, node in _every_subschema(root):
+        reference = node.get("$ref")
+        if isinstance(reference, str) and f"{reference}/".startswith(f"#{old}/"):
+            node["$ref"], moved = f"#{new}{reference[len(old) + 1 :]}", True
+    return moved
+
+
+def _flatten_root(root: JsonObject, banned: list[str]) -> list[Change]:
+    """Every alternative's properties stay available, and only what all of them require is required."""
+    document = Document(dict(root))
+    offered: dict[str, list[Json]] = {}
+    required = _gather(document, document.root, offered, set())
+    own = root["properties"] if isinstance(root.get("properties"), dict) else {}
+    root["properties"] = own | {
+        name: schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+        for name, schemas in offered.items()
+        if own.get(name, True) in (True, {})
+    }
+    if required:
+        root["required"] = required
+    for keyword in banned:
+        kept = f"root_{keyword}"
+        is_referred_to = _move_references(root, f"/{keyword}", f"/$defs/{kept}/{keyword}")
+        value = root.pop(keyword)
+        if is_referred_to and isinstance(root.setdefault("$defs", {}), dict):
+            root["$defs"][kept] = {keyword: value}
+        _describe(root, keyword, value)
+    return [Change("", key, f"the target takes no `{key}` at a tool's root", _DESCRIBED) for key in banned]
+
+
+def _gather(
+    document: Document, source: Subschema, offered: dict[str, list[Json]], seen: set[Subschema]
+) -> list[str]:
+    """Adds the properties that may apply to `offered`, and returns the names that are always required."""
+    if source in seen or len(seen) > _MAX_GATHERED:
+        return []
+    seen.add(source)
+    for name, schema in source.keywords.get("properties", {}).items():
+        if schema not in offered.setdefault(name, []):
+            offered[name].append(schema)
+    required = [name for name in source.keywords.get("required", ()) if isinstance(name, str)]
+    if "$ref" in source.keywords and (target := document.target(source)):
+        required += _gather(document, target, offered, seen)
+    for keyword in _COMBINATORS:
+        lists = [_gather(document, member, offered, seen) for member in source.members(keyword)]
+        needed = any if keyword == "allOf" else all
+        required += [name for names in lists for name in names if needed(name in each for each in lists)]
+    return list(dict.fromkeys(required))

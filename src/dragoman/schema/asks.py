@@ -1,0 +1,40 @@
+"""What is asked for one schema, and how that is answered."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1.common_pb2 import Enforcement
+
+
+class Ask(NamedTuple):
+    schema: str
+    enforcement: Enforcement.ValueType
+    tool: bool
+
+
+class Channel(Enum):
+    """How a schema reaches the model. A tool's is never in the prompt."""
+
+    ENFORCED = "enforced"
+    ADVICE = "advice"
+    PROMPT = "prompt"
+
+
+class Settlement(NamedTuple):
+    """Shared between calls: never change its report or its diagnostics."""
+
+    channel: Channel
+    # The caller's very text, if nothing changed. Empty for the prompt.
+    wire_schema: str
+    prompt: str
+    json_mode: bool
+    # Empty if a reply needs no restoring.
+    plan: str
+    # Whether the caller's schema is a valid one, which replies can be held to.
+    checkable: bool
+    report: pb.SchemaReport
+    # Their paths point into the schema.
+    diagnostics: tuple[pb.Diagnostic, ...]
+    # As `plan`, but also where values only lose the keys that a closed object cannot hold.
+    example_plan: str = ""

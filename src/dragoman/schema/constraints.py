@@ -1,0 +1,63 @@
+"""Spells bounds, lengths, patterns and formats for the wire, and words those that it cannot take."""
+
+from collections.abc import Iterable
+from math import ceil, floor
+
+from dragoman.jsontext import Json, JsonObject, dump
+from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.keywords import NUMBER_LIMITS
+from dragoman.schema.patterns import banned_trait
+from dragoman.schema.shapes import Feature
+from dragoman.schema.values import exact
+
+_MAX_MENTION = 300
+_INCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+# Past this, an integer bound is not worth spelling out.
+_MAX_EXPONENT = 30
+
+
+def takes_limit(rules: SchemaRules, keyword: str, limits: JsonObject, integer: bool) -> bool:
+    """Whether the provider enforces one of the limits that stand together."""
+    value = limits[keyword]
+    if not rules.takes(keyword):
+        return False
+    if keyword == "format":
+        return rules.takes_format(value)
+    if keyword == "pattern":
+        return not banned_trait(value, rules.banned_patterns, rules.max_pattern_repeat)
+    if keyword == "minItems":
+        return not 0 < rules.max_min_items < value
+    if keyword in ("minLength", "maxLength"):
+        return rules.length_beside_pattern or limits.keys().isdisjoint(("pattern", "format"))
+    return integer or not (rules.bounds_on_integers_only and keyword in NUMBER_LIMITS)
+
+
+def spelled(
+    limits: dict[str, Feature], rules: SchemaRules, integer: bool = False
+) -> tuple[JsonObject, list[Feature]]:
+    """The keywords to send, and the limits that they do not wholly enforce."""
+    if not limits:
+        return {}, []
+    values = {keyword: feature.value for keyword, feature in limits.items()}
+    sent = {key: value for key, value in values.items() if takes_limit(rules, key, values, integer)}
+    deferred = []
+    for keyword in [keyword for keyword in values if keyword not in sent]:
+        value, whole = values[keyword], False
+        if keyword == "minItems" and rules.takes(keyword):
+            sent[keyword] = rules.max_min_items
+        elif (bound := _INCLUSIVE.get(keyword)) and takes_limit(rules, bound, {bound: value}, integer):
+            if whole := integer and exact(value).adjusted() < _MAX_EXPONENT:
+                value = floor(exact(value)) + 1 if bound == "minimum" else ceil(exact(value)) - 1
+            sent[bound] = (max if bound == "minimum" else min)(value, sent.get(bound, value), key=exact)
+        if not whole:
+            deferred.append(limits[keyword])
+    return sent, deferred
+
+
+def mention(stated: Iterable[tuple[str, Json]]) -> str:
+    """Tells the model of constraints that nothing holds it to while it writes."""
+    said = dict.fromkeys(
+        f"{key}: {value if isinstance(value, str) else dump(value)}" for key, value in stated
+    )
+    short = [text if len(text) <= _MAX_MENTION else text[:_MAX_MENTION] + "..." for text in said]
+    return f"({'; '.join(short)})" if short else ""

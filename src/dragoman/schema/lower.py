@@ -1,0 +1,110 @@
+"""Lowers one schema to what a provider enforces."""
+
+from typing import NamedTuple
+
+from dragoman.jsontext import dump
+from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.budgets import Budget, spend
+from dragoman.schema.document import Document
+from dragoman.schema.emit import Emitter
+from dragoman.schema.forms import SAME, VALUE, Box, Steps
+from dragoman.schema.graph import Graph
+from dragoman.schema.layout import Layout
+from dragoman.schema.ledger import Ledger
+from dragoman.schema.places import Kind, Place
+from dragoman.schema.planner import Planner
+from dragoman.schema.recursion import relax_required_loops, unrolled
+from dragoman.schema.shapes import Feature, Unfit
+from dragoman.schema.subset import Inspection
+from dragoman.schema.unions import Changes, wrap_lookalikes
+from dragoman.schema.wire import Linker, Wire
+from dragoman.v1 import diagnostics_pb2 as pb
+
+_GUARD_RULES = SchemaRules(keywords=frozenset({"*"}))
+
+
+class Lowered(NamedTuple):
+    wire_schema: str
+    # Empty if no value changes on the way to the wire.
+    plan: str
+    # Whether a reply has to be restored. A plan that only leaves keys out needs no way back.
+    reshapes: bool
+    cost: Budget
+    ledger: Ledger
+
+
+class _Attempt(NamedTuple):
+    # How often a loop is spelled out, for a provider that takes none.
+    copies: int
+    # Whether the unions beside an object's own properties are left to the check of the reply.
+    blur: bool
+
+
+def lower(document: Document, rules: SchemaRules, budget: Budget, *, tool: bool, keep_shape: bool) -> Lowered:
+    """Tries ever coarser lowerings, and raises Unfit if none is within the limits."""
+    attempts = [_Attempt(3, False), _Attempt(3, True)]
+    if rules.recursion == "none":
+        attempts = [_Attempt(3, False), _Attempt(2, False), _Attempt(2, True), _Attempt(1, True)]
+    for attempt in attempts:
+        try:
+            return _lower(document, rules, budget, tool, keep_shape, attempt)
+        except Unfit as error:
+            reason = str(error)
+        except RecursionError:
+            reason = "it nests too deeply"
+    raise Unfit(reason)
+
+
+def _lower(
+    document: Document, rules: SchemaRules, budget: Budget, tool: bool, keep_shape: bool, attempt: _Attempt
+) -> Lowered:
+    graph = Graph(document, blur=attempt.blur)
+    root = Layout(graph, rules, keep_shape).of_root(tool)
+    if rules.recursion == "none":
+        root.place = unrolled(root.place, attempt.copies, graph)
+    elif rules.recursion == "optional":
+        relax_required_loops(root.place)
+    spend(root.place, rules, budget)
+    changes = Changes(root.place)
+    boxed = (tool or rules.object_root) and not _is_object(root.place)
+    reshapes = boxed or root.place in changes.reshaped
+    if keep_shape and reshapes:
+        raise Unfit("it fits only in another shape, which the policy forbids")
+    if sum(len(part.members) for part in changes.parts if part.kind is Kind.OBJECT) > budget.properties:
+        raise Unfit("it has more properties than the target allows in one request")
+    wrap_lookalikes(changes, graph)
+
+    ledger = Ledger(document)
+    emitter = Emitter(changes, rules, ledger)
+    wire = emitter.linked(root)
+    if boxed:
+        ledger.rewrite(Feature(document.root, "type"), f"the root is wrapped in an object, as `{VALUE}`")
+        wire = Wire(emitter.closed({VALUE: wire}))
+    schema = Linker(wire, rules).document()
+    inspection = Inspection(schema, rules, tool)
+    if inspection.refused:
+        raise Unfit(inspection.refused[0].message)
+    if not budget.covers(inspection.cost):
+        raise Unfit("it has more properties, optional ones or unions than the target allows in one request")
+    if ledger.is_blank:
+        message = "the schema was respelled with the target's keywords, and means the same"
+        ledger.remark(pb.CODE_SCHEMA_REWRITTEN, Feature(document.root, ""), message)
+    return Lowered(
+        dump(schema), _plan(root.place, boxed, changes, emitter), reshapes, inspection.cost, ledger
+    )
+
+
+def _is_object(place: Place) -> bool:
+    return len(place.parts) == 1 and place.parts[0].wire_types == ["object"] and not place.parts[0].values
+
+
+def _plan(root: Place, boxed: bool, changes: Changes, emitter: Emitter) -> str:
+    planner = Planner(changes)
+    number = planner.add(Box(VALUE, planner.number(root))) if boxed else planner.number(root)
+    if number == SAME:
+        return ""
+    guards = ""
+    if planner.guarded:
+        members = {name: emitter.member(*where) for name, where in planner.guarded.items()}
+        guards = dump(Linker(Wire({"properties": members}), _GUARD_RULES, annotate=False).document())
+    return dump(Steps(number, planner.forms, guards))
