@@ -85,6 +85,10 @@ class Packed(_Data, tag="packed", frozen=True):
     """A value as JSON text in a string."""
 
 
+class Whole(_Data, tag="whole", frozen=True):
+    """Draft 4 does not call 1.0 an integer, though providers do. It comes back as 1."""
+
+
 class Aliases(_Data, tag="aliases", frozen=True):
     """Strings that stand for literals."""
 
@@ -105,13 +109,15 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     allowed: list[str] | None = None
     # The property of the plan's guards that holds its wire schema, where tags cannot tell.
     guard: str = ""
+    # Properties that it only took over from other members. They may go, if that makes a value fit.
+    borrowed: list[str] = []
 
 
 class Union(_Data, tag="union", frozen=True):
     cases: list[Case]
 
 
-Form: TypeAlias = Record | Pairs | Items | Positions | Box | Maybe | Packed | Aliases | Union
+Form: TypeAlias = Record | Pairs | Items | Positions | Box | Maybe | Packed | Whole | Aliases | Union
 
 
 class Steps(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -20,13 +20,14 @@ _WORK_PER_SUBSCHEMA = 20
 
 class Graph:
     def __init__(self, document: Document, blur: bool = False) -> None:
-        """With `blur`, a union beside an object's own properties makes one object, not one for each member."""
+        """With `blur`, a union beside an object's own properties makes one object instead of many."""
         self.document = document
         self._blur = blur
         self._work_left = _BASE_WORK + _WORK_PER_SUBSCHEMA * len(document.reachable)
         self._branches: dict[Subschema, list[Branch]] = {}
         self._shapes: dict[tuple[tuple[Subschema, ...], tuple[Subschema, ...]], list[Shape]] = {}
         self._alternatives: dict[Node, list[Alternative]] = {}
+        self._possible: dict[Node, list[Alternative]] = {}
 
     def spend(self, work: int) -> None:
         """Keeps the time in proportion to the schema's size, whatever its combinators multiply to."""
@@ -48,7 +49,7 @@ class Graph:
 
     def either(self, slots: list[Slot]) -> Slot:
         """The place where any of `slots` applies."""
-        if len(slots) == 1:
+        if all(slot.node == slots[0].node for slot in slots):
             return slots[0]
         options = dict.fromkeys(option for slot in slots for option in slot.node.options)
         return Slot(Node(tuple(options)))
@@ -66,11 +67,13 @@ class Graph:
 
     def possible(self, node: Node) -> list[Alternative]:
         """The alternatives, less the objects that require what nothing fits."""
-        return [
-            found
-            for found in self.alternatives(node)
-            if all(self.alternatives(found.shape.fields[name].node) for name in found.shape.required)
-        ]
+        if node not in self._possible:
+            self._possible[node] = [
+                found
+                for found in self.alternatives(node)
+                if all(self.alternatives(found.shape.fields[name].node) for name in found.shape.required)
+            ]
+        return self._possible[node]
 
     def _forwarded(self, source: Subschema) -> Subschema | None:
         if len(source.keywords) != 1:

@@ -71,6 +71,14 @@ class Layout:
         place.parts = self._listed([shape for shape in shapes if shape.values is not None])
         place.parts += [self._part(shape) for shape in shapes if shape.values is None]
         place.parts.sort(key=lambda part: part.types == ["null"])
+        self._keep_integers_whole(place)
+
+    def _keep_integers_whole(self, place: Place) -> None:
+        for part in place.parts:
+            stated = [found for shape in part.shapes if shape.integer for found in shape.stating("type")]
+            if of_draft_4 := [feature for feature in stated if feature.source.draft == 4]:
+                part.whole = not self._keep_shape
+                place.unmet += of_draft_4 if self._keep_shape else []
 
     def _listed(self, shapes: list[Shape]) -> list[Part]:
         """One `enum` for all the literals, as far as the provider takes them."""

@@ -1,5 +1,6 @@
 """Lowers one schema to what a provider enforces."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.jsontext import dump
@@ -33,21 +34,11 @@ class Lowered(NamedTuple):
     ledger: Ledger
 
 
-class _Attempt(NamedTuple):
-    # How often a loop is spelled out, for a provider that takes none.
-    copies: int
-    # Whether the unions beside an object's own properties are left to the check of the reply.
-    blur: bool
-
-
 def lower(document: Document, rules: SchemaRules, budget: Budget, *, tool: bool, keep_shape: bool) -> Lowered:
     """Tries ever coarser lowerings, and raises Unfit if none is within the limits."""
-    attempts = [_Attempt(3, False), _Attempt(3, True)]
-    if rules.recursion == "none":
-        attempts = [_Attempt(3, False), _Attempt(2, False), _Attempt(2, True), _Attempt(1, True)]
-    for attempt in attempts:
+    for graph, copies in _attempts(document, rules):
         try:
-            return _lower(document, rules, budget, tool, keep_shape, attempt)
+            return _lower(graph, rules, budget, tool, keep_shape, copies)
         except Unfit as error:
             reason = str(error)
         except RecursionError:
@@ -55,13 +46,28 @@ def lower(document: Document, rules: SchemaRules, budget: Budget, *, tool: bool,
     raise Unfit(reason)
 
 
+def _attempts(document: Document, rules: SchemaRules) -> Iterator[tuple[Graph, int]]:
+    """A graph, and how often a loop is spelled out for a provider that takes none."""
+    graph = Graph(document)
+    yield graph, 3
+    unrolls = rules.recursion == "none"
+    if unrolls:
+        yield graph, 2
+    with_properties = (source.keywords for source in document.reachable if "properties" in source.keywords)
+    if any("anyOf" in keywords or "oneOf" in keywords for keywords in with_properties):
+        graph = Graph(document, blur=True)
+        yield graph, 2
+    if unrolls:
+        yield graph, 1
+
+
 def _lower(
-    document: Document, rules: SchemaRules, budget: Budget, tool: bool, keep_shape: bool, attempt: _Attempt
+    graph: Graph, rules: SchemaRules, budget: Budget, tool: bool, keep_shape: bool, copies: int
 ) -> Lowered:
-    graph = Graph(document, blur=attempt.blur)
+    document = graph.document
     root = Layout(graph, rules, keep_shape).of_root(tool)
     if rules.recursion == "none":
-        root.place = unrolled(root.place, attempt.copies, graph)
+        root.place = unrolled(root.place, copies, graph)
     elif rules.recursion == "optional":
         relax_required_loops(root.place)
     spend(root.place, rules, budget)

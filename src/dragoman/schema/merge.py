@@ -19,6 +19,7 @@ _STRUCTURE = frozenset(
     {"items", "prefixItems", "additionalItems", "properties", "required"}
     | {"patternProperties", "additionalProperties"}
 )
+_LAYOUT = _STRUCTURE - {"required", "additionalItems"}
 _LOGIC = frozenset({"not", "if", "then", "else"})
 _NOTHING: frozenset[str] = frozenset()
 
@@ -39,6 +40,9 @@ def merge(places: Places, sources: tuple[Subschema, ...], hints: tuple[Subschema
     implied: list[str] = []
     if values is None and not any("type" in source.keywords for source in sources):
         implied = [name for name in ABOUT if any(not ABOUT[name].isdisjoint(s.keywords) for s in sources)]
+        if {"object", "array"}.issuperset(implied) and not any(map(_lays_out, sources)):
+            # A lone `required` or `minItems` is too weak a sign that no other type is meant.
+            implied = []
     shapes = []
     for name in types:
         shape = Shape(name, sources, integer=integer and name == "number")
@@ -54,6 +58,10 @@ def merge(places: Places, sources: tuple[Subschema, ...], hints: tuple[Subschema
             _fill_object(shape, places, _sometimes(places, sources, hints))
         shapes.append(shape)
     return shapes
+
+
+def _lays_out(source: Subschema) -> bool:
+    return any(source.keywords.get(keyword) for keyword in _LAYOUT)
 
 
 def admitted(shape: Shape, values: list[Json]) -> list[Json]:

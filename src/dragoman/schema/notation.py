@@ -92,7 +92,7 @@ class Notation:
 
     def _remarked(self, source: Subschema, depth: int, within: str = "") -> str:
         """A type that has no line of its own for a comment."""
-        text, note = self.type(source, depth, within), self._note(source)
+        note, text = self._note(source), self.type(source, depth, within)
         return f"{text} /* {note.replace('*/', '* /')} */" if note else text
 
     def type(self, source: Subschema, depth: int, within: str = "") -> str:
@@ -128,6 +128,8 @@ class Notation:
 
     def _reference(self, source: Subschema, keyword: str, depth: int, within: str) -> str:
         if target := self._inlined(source, keyword):
+            # Should the one reference be met again, it lies on a loop, which needs a name.
+            self._uses[target] += 1
             return (self.type if keyword == "$ref" else self._remarked)(target, depth, within)
         target = self._document.target(source, keyword)
         return self._name(target) if target else "any"

@@ -6,13 +6,13 @@ from itertools import permutations
 from dragoman.schema.document import Subschema
 from dragoman.schema.graph import Graph
 from dragoman.schema.merge import admitted
-from dragoman.schema.shapes import Alternative, Feature, Node, Shape
+from dragoman.schema.shapes import Alternative, Feature, Node, Shape, Slot
 from dragoman.schema.values import exact
 
 # Comparing is quadratic, so larger unions are taken to overlap.
 _MAX_COMPARED = 100
 _MAX_DEPTH = 2
-_MAX_BORROWED = 200
+_MAX_BORROWED = 400
 
 
 def with_siblings_names(graph: Graph, alternatives: list[Alternative]) -> list[Alternative]:
@@ -20,17 +20,26 @@ def with_siblings_names(graph: Graph, alternatives: list[Alternative]) -> list[A
     objects = [found for found in alternatives if found.shape.fields]
     if not 1 < len(objects) <= _MAX_COMPARED:
         return alternatives
-    widened: dict[Shape, Shape] = {}
+    lent: dict[Shape, dict[str, list[Slot]]] = {}
     borrowed = 0
     for one, other in permutations(objects, 2):
-        own = widened.get(one.shape, one.shape)
+        own = one.shape
         if not own.tolerant or _rival_unions(one, other):
             continue
-        lent = {name: slot for name, slot in other.shape.fields.items() if name not in own.fields}
-        if lent and not _apart(graph, one.shape, other.shape, closed=False):
-            widened[one.shape] = replace(own, fields=own.fields | lent, implied=own.implied.union(lent))
-            if (borrowed := borrowed + len(lent)) > _MAX_BORROWED:
+        names = [name for name in other.shape.fields if name not in own.fields]
+        if names and not _apart(graph, own, other.shape, closed=False):
+            for name in names:
+                lent.setdefault(own, {}).setdefault(name, []).append(other.shape.fields[name])
+            if (borrowed := borrowed + len(names)) > _MAX_BORROWED:
                 return alternatives
+    widened = {
+        shape: replace(
+            shape,
+            fields=shape.fields | {name: graph.either(slots) for name, slots in offers.items()},
+            implied=shape.implied.union(offers),
+        )
+        for shape, offers in lent.items()
+    }
     return [found._replace(shape=widened.get(found.shape, found.shape)) for found in alternatives]
 
 

@@ -64,6 +64,8 @@ class Part:
     open: bool = False
     # What a loop of references forced to be optional.
     relaxed: bool = False
+    # It holds integers of draft 4, which must come back without a fraction.
+    whole: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -86,6 +88,7 @@ class Part:
         """Whether its own spelling has to be restored, whatever it holds."""
         return (
             self.kind in _WIRE_TYPES
+            or self.whole
             or any(space.name for space in self.spaces)
             or any(member.absence != "omitted" for member in self.members)
         )

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from dragoman.schema import forms
 from dragoman.schema.forms import SAME, Case, Field, Form, Space
 from dragoman.schema.places import Kind, Link, Part, Place
@@ -40,25 +42,32 @@ class Planner:
         if len(place.parts) == 1 and len(first.types) > 1:
             return self.number(first)
         outlines = {part: Outline(part) for part in place.parts if "object" in part.wire_types}
-        return self.add(forms.Union([self._case(place, part, outlines) for part in place.parts]))
+        cases = []
+        for part in place.parts:
+            guard = self._guard(place, part, outlines)
+            borrowed = sorted(part.shape.implied) if guard and part.narrowed else []
+            cases.append(replace(self._case(place, part, outlines), guard=guard, borrowed=borrowed))
+        return self.add(forms.Union(cases))
 
     def _case(self, place: Place, part: Part, outlines: dict[Part, Outline]) -> Case:
         number, outline = self.number(part), outlines.get(part)
-        guard = self._guard(place, part, outlines)
+        if "number" in part.wire_types and number == SAME:
+            # Numbers are not told apart: without its fraction, a whole one is the same to every member.
+            number = next((self.number(other) for other in place.parts if other.whole), SAME)
         if name := place.wrappers.get(part):
             boxed = self.add(forms.Box(name, number))
-            return Case(part.types, ["object"], boxed, required=[name], allowed=[name], guard=guard)
+            return Case(part.types, ["object"], boxed, required=[name], allowed=[name])
         if outline is None or len(outlines.keys() | place.wrappers.keys()) == 1:
-            return Case(part.types, part.wire_types, number, guard=guard)
+            return Case(part.types, part.wire_types, number)
         shared = Counter(name for other in outlines.values() for name in other.tags)
         tags = {name: values for name, values in outline.tags.items() if shared[name] > 1}
         if not place.wrappers and all(o is outline or outline.differs_by_tag(o) for o in outlines.values()):
-            return Case(part.types, part.wire_types, number, tags, guard=guard)
+            return Case(part.types, part.wire_types, number, tags)
         allowed = None if outline.allowed is None else list(outline.allowed)
-        return Case(part.types, ["object"], number, tags, outline.required, outline.filled, allowed, guard)
+        return Case(part.types, ["object"], number, tags, outline.required, outline.filled, allowed)
 
     def _guard(self, place: Place, part: Part, outlines: dict[Part, Outline]) -> str:
-        types = set(part.types)
+        types = set(part.types) - {"number"}
         rivals = [other for other in place.parts if other is not part and not types.isdisjoint(other.types)]
         if part in outlines and not place.wrappers:
             rivals = [
@@ -75,6 +84,8 @@ class Planner:
         match part.kind:
             case Kind.PACKED:
                 return forms.Packed()
+            case Kind.SCALAR | Kind.LISTED:
+                return forms.Whole()
             case Kind.ALIASED:
                 return forms.Aliases(part.aliases)
             case Kind.ARRAY:

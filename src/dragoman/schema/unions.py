@@ -96,6 +96,8 @@ def _wrap(place: Place, reshaped: set[Place | Part]) -> None:
             other.wire_types
         ):
             return False
+        if {one.kind, other.kind} <= {Kind.SCALAR, Kind.LISTED} and one not in outlines:
+            return False
         if one not in outlines or other not in outlines:
             return True
         a, b = outlines[one], outlines[other]

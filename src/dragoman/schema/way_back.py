@@ -1,5 +1,6 @@
 """Restores a reply from the wire shape to the caller's."""
 
+from decimal import Decimal
 from typing import TypeAlias, TypeGuard
 
 from dragoman.diagnostics import DragomanError, child, diagnostic
@@ -21,14 +22,16 @@ from dragoman.schema.forms import (
     Positions,
     Record,
     Union,
+    Whole,
 )
-from dragoman.schema.values import caseless, type_of
+from dragoman.schema.values import caseless, exact, is_whole, type_of
 from dragoman.v1 import diagnostics_pb2 as pb
 
 # A pointer as nested pairs, since nearly none is ever spelled out.
 Trail: TypeAlias = "tuple[Trail, str | int] | None"
 
 _MAX_FAULTS = 100
+_MAX_DIGITS = 1000
 # A wrong tag says more about what was meant than any number of wrong keys.
 _TAG_WEIGHT = 1000
 
@@ -61,6 +64,8 @@ class WayBack:
                 return self.convert(inner, self._only(wire, at), at) if wire else None
             case Packed() if isinstance(wire, str):
                 return self._unpacked(wire, at)
+            case Whole() if isinstance(wire, float | Decimal) and exact(wire).adjusted() < _MAX_DIGITS:
+                return int(exact(wire)) if is_whole(wire) else wire
             case Aliases(meanings) if isinstance(wire, str):
                 return _meaning(meanings, wire)
         return wire

@@ -1,5 +1,7 @@
 """Puts a value of the caller's shape in the wire shape."""
 
+from collections.abc import Iterator
+
 from dragoman.jsontext import Json, JsonObject, dump
 from dragoman.schema.compiled import compile_schema
 from dragoman.schema.forms import (
@@ -26,9 +28,10 @@ from dragoman.schema.values import identity, type_of
 class WayThere:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._keys_lost = 0
+        # How many values went with the keys that were left out.
+        self._lost = 0
         # Trying each member of nested unions would otherwise be exponential.
-        self._chosen: dict[tuple[int, int], tuple[Json, int]] = {}
+        self._chosen: dict[tuple[int, int], tuple[Json, int, Json]] = {}
 
     def convert(self, number: int, value: Json) -> Json:
         if number == SAME:
@@ -38,7 +41,7 @@ class WayThere:
                 return self._record(form, value)
             case Pairs() as form if isinstance(value, dict):
                 kept = [key for key in value if form.only is None or matches(form.only, key)]
-                self._keys_lost += len(value) - len(kept)
+                self._lost += sum(_size(value[key]) for key in value.keys() - kept)
                 return [{KEY: key, VALUE: self.convert(form.form, value[key])} for key in kept]
             case Items(positions, rest) if isinstance(value, list):
                 return [
@@ -68,7 +71,7 @@ class WayThere:
                 continue
             space = next((s for s in form.spaces if s.pattern is None or matches(s.pattern, key)), None)
             if space is None and form.narrowed:
-                self._keys_lost += 1
+                self._lost += _size(item)
             elif space is None:
                 wire[key] = item
             elif space.name is None:
@@ -104,23 +107,24 @@ class WayThere:
             cases = [case for case in cases if _has_tags(case, value)] or cases
         if not cases:
             return value
-        key, lost_before = (number, id(value)), self._keys_lost
+        key, lost_before = (number, id(value)), self._lost
         if key not in self._chosen:
-            self._chosen[key] = self._best(cases, value)
-        wire, lost = self._chosen[key]
-        self._keys_lost = lost_before + lost
+            # Holding the value keeps its id from being used again.
+            self._chosen[key] = (*self._best(cases, value), value)
+        wire, lost, _ = self._chosen[key]
+        self._lost = lost_before + lost
         return wire
 
     def _best(self, cases: list[Case], value: Json) -> tuple[Json, int]:
-        """The spelling that the wire schema takes and that loses the fewest keys."""
+        """The spelling that the wire schema takes and that loses the least."""
         tried = []
-        for case in cases:
-            self._keys_lost = 0
-            wire = self.convert(case.form, value)
-            misfit = len(cases) > 1 and not self._passes(case.guard, wire)
-            if not misfit and not self._keys_lost:
+        for case, kept, lost in _trials(cases, value):
+            self._lost = lost
+            wire = self.convert(case.form, kept)
+            misfit = bool(len(cases) > 1 or case.borrowed) and not self._passes(case.guard, wire)
+            if not misfit and not self._lost:
                 return wire, 0
-            tried.append((misfit, self._keys_lost, wire))
+            tried.append((misfit, self._lost, wire))
         _, lost, wire = min(tried, key=lambda trial: trial[:2])
         return wire, lost
 
@@ -130,3 +134,18 @@ class WayThere:
 
 def _has_tags(case: Case, value: JsonObject) -> bool:
     return all(name in value and value[name] in listed for name, listed in case.tags.items())
+
+
+def _trials(cases: list[Case], value: Json) -> Iterator[tuple[Case, Json, int]]:
+    """Each case, what of the value to try it with, and the size of the rest."""
+    yield from ((case, value, 0) for case in cases)
+    for case in cases if isinstance(value, dict) else ():
+        if spare := value.keys() & case.borrowed:
+            kept = {key: item for key, item in value.items() if key not in spare}
+            yield case, kept, sum(_size(value[key]) for key in spare)
+
+
+def _size(value: Json) -> int:
+    if isinstance(value, dict | list):
+        return 1 + sum(map(_size, value.values() if isinstance(value, dict) else value))
+    return 1
