@@ -1,14 +1,20 @@
 """One codec for each format. A codec knows its own spelling and the IR, and nothing else."""
 
-from dragoman.codecs import anthropic_messages, openai_chat
+from dragoman.codecs import anthropic_messages, bedrock_converse, gemini, openai_chat, openai_responses
 from dragoman.codecs.codec import Codec
+from dragoman.codecs.shared.sealing import SEAL_PREFIX
 from dragoman.diagnostics import failure
 from dragoman.v1 import common_pb2 as common
 from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
 
+__all__ = ["CODECS", "SEAL_PREFIX", "Codec", "codec_for"]
+
 CODECS = {
     common.FORMAT_OPENAI_CHAT: openai_chat.CODEC,
     common.FORMAT_ANTHROPIC_MESSAGES: anthropic_messages.CODEC,
+    common.FORMAT_OPENAI_RESPONSES: openai_responses.CODEC,
+    common.FORMAT_GEMINI: gemini.CODEC,
+    common.FORMAT_BEDROCK_CONVERSE: bedrock_converse.CODEC,
 }
 
 

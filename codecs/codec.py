@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from dragoman.codecs.shared.decoding import StreamDecoder
+from dragoman.codecs.shared.encoding import StreamEncoder
 from dragoman.formats import ReplyTraits
 from dragoman.jsontext import Json, JsonObject
 from dragoman.v1 import ir_pb2 as ir
@@ -23,4 +25,7 @@ class Codec:
     encode_response: Callable[[ir.Response], JsonObject]
     decode_error: Callable[[Json, Http], ir.ApiError]
     encode_error: Callable[[ir.ApiError], tuple[JsonObject, Http]]
+    stream_decoder: Callable[[], StreamDecoder]
+    stream_encoder: Callable[[], StreamEncoder]
     replies: ReplyTraits
+    model_in_path: bool = False

@@ -12,7 +12,12 @@ import structlog
 from google.protobuf.message import DecodeError, Message
 
 from dragoman.diagnostics import DragomanError, failure
+from dragoman.pipeline.checks import drive
 from dragoman.pipeline.lowering import lower_schema
+from dragoman.pipeline.replies import reply_context
+from dragoman.pipeline.retry import retry
+from dragoman.pipeline.streams import StreamTranslator
+from dragoman.pipeline.translate import translate
 from dragoman.pipeline.validate import batch_validate, validate
 from dragoman.profiles import Profiles
 from dragoman.server.status import status_of
@@ -30,13 +35,31 @@ _log = structlog.get_logger()
 def handlers(profiles: Profiles) -> grpc.GenericRpcHandler:
     """Messages are parsed here rather than by gRPC, which would answer a bad one with UNKNOWN."""
     unary: dict[str, tuple[type[Message], Callable[[Any, Profiles], Message]]] = {
+        "Translate": (api.TranslateRequest, translate),
+        "Retry": (api.RetryRequest, retry),
         "Validate": (api.ValidateRequest, validate),
         "BatchValidate": (api.BatchValidateRequest, batch_validate),
         "LowerSchema": (api.LowerSchemaRequest, lower_schema),
         "ListProfiles": (api.ListProfilesRequest, _list_profiles),
     }
     methods = {name: _unary(name, kind, answer, profiles) for name, (kind, answer) in unary.items()}
+    methods["TranslateStream"] = grpc.stream_stream_rpc_method_handler(_translate_stream)
     return grpc.method_handlers_generic_handler(SERVICE, methods)
+
+
+async def _translate_stream(messages: AsyncIterator[bytes], context: _RpcContext) -> AsyncIterator[bytes]:
+    async with _reported("TranslateStream", context):
+        translator = None
+        async for data in messages:
+            message = _parsed(api.TranslateStreamRequest, data)
+            if translator is None:
+                translator = StreamTranslator(reply_context(message.context, message.source, message.target))
+            yield drive(
+                translator.feed(message.text if message.HasField("text") else message.chunk)
+            ).SerializeToString()
+        if translator is None:
+            raise failure(pb.CODE_BAD_CALL, "", "the stream ended before its first message")
+        yield drive(translator.finish()).SerializeToString()
 
 
 def _list_profiles(_: api.ListProfilesRequest, profiles: Profiles) -> api.ListProfilesResponse:

@@ -1,8 +1,9 @@
 """Anthropic's Messages API."""
 
-from dragoman.codecs.anthropic_messages import errors, request, response
+from dragoman.codecs.anthropic_messages import errors, request, response, stream
 from dragoman.codecs.codec import Codec
 from dragoman.formats import ReplyTraits
+from dragoman.v1.ir_pb2 import STOP_REASON_REFUSED
 
 CODEC = Codec(
     decode_request=request.decode,
@@ -12,5 +13,13 @@ CODEC = Codec(
     encode_response=response.encode,
     decode_error=errors.decode,
     encode_error=errors.encode,
-    replies=ReplyTraits(stop_reasons=frozenset(response.STOP_WORDS), object_arguments=True, citations=True),
+    stream_decoder=stream.Decoder,
+    stream_encoder=stream.Encoder,
+    replies=ReplyTraits(
+        stop_reasons=frozenset(response.STOP_WORDS),
+        explained=frozenset({STOP_REASON_REFUSED}),
+        names_stop_sequence=True,
+        object_arguments=True,
+        citations=True,
+    ),
 )

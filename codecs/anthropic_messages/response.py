@@ -1,10 +1,12 @@
 """A Messages response: its blocks, stop reason and usage."""
 
+from dragoman.codecs.anthropic_messages import errors
 from dragoman.codecs.anthropic_messages.blocks import read_content, write_block, write_citation
 from dragoman.codecs.anthropic_messages.native import NATIVE
-from dragoman.codecs.shared.reading import count, inverted, need, table, text
+from dragoman.codecs.shared.reading import ReportedFailure, count, inverted, need, table, text
 from dragoman.jsontext import JsonObject
 from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
 
 _STOPS = {
     "end_turn": ir.STOP_REASON_FINISHED,
@@ -30,6 +32,8 @@ _RESULTS = ("container", "incomplete_content")
 
 
 def decode(body: JsonObject) -> ir.Response:
+    if body.get("type") == "error":
+        raise ReportedFailure(errors.decode(body, Http()))
     response = ir.Response()
     choice = response.choices.add(stop_path="/stop_reason")
     read_content(choice, need(body, "content", list, ""), "/content")

@@ -1,9 +1,10 @@
 """OpenAI's Chat Completions, and the dialects of the servers that follow it."""
 
 from dragoman.codecs.codec import Codec
-from dragoman.codecs.openai_chat import request, response
+from dragoman.codecs.openai_chat import request, response, stream
 from dragoman.codecs.shared import openai
 from dragoman.formats import ReplyTraits
+from dragoman.v1.ir_pb2 import STOP_REASON_REFUSED
 
 CODEC = Codec(
     decode_request=request.decode,
@@ -13,7 +14,13 @@ CODEC = Codec(
     encode_response=response.encode,
     decode_error=openai.decode_error,
     encode_error=openai.encode_error,
+    stream_decoder=stream.Decoder,
+    stream_encoder=stream.Encoder,
     replies=ReplyTraits(
-        stop_reasons=frozenset(response.FINISH_WORDS), many_choices=True, freeform_calls=True, citations=True
+        stop_reasons=frozenset(response.FINISH_WORDS),
+        explained=frozenset({STOP_REASON_REFUSED}),
+        many_choices=True,
+        freeform_calls=True,
+        citations=True,
     ),
 )

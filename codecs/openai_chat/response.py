@@ -6,9 +6,19 @@ from dragoman.codecs.openai_chat.messages import FUNCTION_CALL, read_assistant, 
 from dragoman.codecs.openai_chat.native import NATIVE
 from dragoman.codecs.openai_chat.reasoning import write_reasoning
 from dragoman.codecs.shared import openai
-from dragoman.codecs.shared.reading import count, inverted, need, number, objects, table, text
+from dragoman.codecs.shared.reading import (
+    ReportedFailure,
+    count,
+    inverted,
+    need,
+    number,
+    objects,
+    table,
+    text,
+)
 from dragoman.jsontext import JsonObject
 from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
 
 _FINISH = {
     "stop": ir.STOP_REASON_FINISHED,
@@ -32,6 +42,8 @@ _RESULTS = ("logprobs", "citations", "search_results", "moderation", "error")
 
 
 def decode(body: JsonObject) -> ir.Response:
+    if body.get("error") and not body.get("choices"):
+        raise ReportedFailure(openai.decode_error(body, Http()))
     response = ir.Response()
     for at, item in objects(need(body, "choices", list, ""), "/choices"):
         _read_choice(response.choices.add(path=at, stop_path=f"{at}/finish_reason"), item, at)
@@ -53,6 +65,8 @@ def keep_rest(element: ir.Response | ir.Choice, rest: JsonObject) -> None:
 
 
 def _read_choice(choice: ir.Choice, item: JsonObject, at: str) -> None:
+    if item.get("finish_reason") == "error":
+        raise ReportedFailure(choice_error(item))
     message = need(item, "message", dict, at)
     message.pop("role", None)
     read_assistant(choice, message, f"{at}/message")
@@ -63,6 +77,11 @@ def _read_choice(choice: ir.Choice, item: JsonObject, at: str) -> None:
     read_stop(choice, item, at, {part.WhichOneof("kind") for part in choice.parts})
     item.pop("index", None)
     keep_rest(choice, item)
+
+
+def choice_error(item: JsonObject) -> ir.ApiError:
+    """Routers and Mistral end a choice with "error" when generation fails."""
+    return openai.decode_error(item if item.get("error") else "The model failed while it answered.", Http())
 
 
 def read_annotations(part: ir.Part, message: JsonObject, at: str) -> None:

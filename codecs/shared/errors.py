@@ -53,9 +53,8 @@ def error_object(body: Json) -> JsonObject:
 def read_error(fields: JsonObject, status: int, words: Mapping[str, Kind], *keys: str) -> ir.ApiError:
     """The class comes from the first of `keys` that holds one of `words`, else from the status."""
     said = fields.get("message") or fields.get("Message") or fields.get("detail") or fields
-    inner_status = fields.get("code") if type(fields.get("code")) is int else 0
-    if not 400 <= status < 600:
-        status = inner_status if inner_status and 400 <= inner_status < 600 else 0
+    statuses = (status, fields.get("code"), fields.get("status_code"))
+    status = next((given for given in statuses if type(given) is int and 400 <= given < 600), 0)
     known = (words.get(fields[key]) for key in keys if isinstance(fields.get(key), str))
     return ir.ApiError(
         kind=next(filter(None, known), kind_of_status(status)),

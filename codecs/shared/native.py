@@ -1,6 +1,6 @@
 """Keeps the fields that only one format understands, and writes them back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -31,12 +31,14 @@ class NativeFields:
     # Objects that are meaningless without their neutral content. When a pass drops that, and
     # reports it, the native fields inside go with it.
     dependent: frozenset[str] = frozenset()
+    # The spelling of a key that is written, where the format reads several.
+    canonical: Callable[[str], str] = str
 
     def keep(self, element: HasNative, leftovers: JsonObject, under: str = "") -> None:
         """`under` points from the element's own object to the one that holds `leftovers`."""
         for key, value in leftovers.items():
             if value is not None:
-                self._add(element, child(under, key), value, self._weight(key, value))
+                self._add(element, child(under, key), value, self._weight(self.canonical(key), value))
 
     def keep_incidental(self, element: HasNative, leftovers: JsonObject, under: str = "") -> None:
         for key, value in leftovers.items():
@@ -49,7 +51,7 @@ class NativeFields:
     def write(self, element: HasNative, target: JsonObject) -> JsonObject:
         for native in element.native:
             if native.format == self.format:
-                *parents, key = steps(native.pointer)
+                *parents, key = map(self.canonical, steps(native.pointer))
                 holder = self._holder(target, parents)
                 if holder is not None:
                     holder[key] = verbatim(native.json)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from dragoman.diagnostics import child
 from dragoman.jsontext import Json, JsonObject
+from dragoman.v1.ir_pb2 import ApiError
 
 T = TypeVar("T")
 
@@ -35,6 +36,14 @@ class Malformed(Exception):
     def __init__(self, path: str, message: str) -> None:
         super().__init__(path, message)
         self.path, self.message = path, message
+
+
+class ReportedFailure(Exception):
+    """A well-formed response that says that the provider failed."""
+
+    def __init__(self, error: ApiError) -> None:
+        super().__init__(error)
+        self.error = error
 
 
 def mismatch(path: str, expected: str, value: Json) -> Malformed:

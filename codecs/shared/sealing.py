@@ -15,7 +15,7 @@ from dragoman.jsontext import JsonError, parse
 from dragoman.v1 import ir_pb2 as ir
 
 # Twelve base64 characters, so that the whole seal is base64, as Gemini's field demands.
-_PREFIX = "dragomanV1AA"
+SEAL_PREFIX = "dragomanV1AA"
 
 
 def seal(part: ir.Part) -> str:
@@ -23,17 +23,17 @@ def seal(part: ir.Part) -> str:
     inner = ir.Part(reasoning=part.reasoning, native=part.native)
     if not inner.reasoning.signature:
         inner.reasoning.ClearField("text")
-    return _PREFIX + base64.b64encode(inner.SerializeToString(deterministic=True)).decode()
+    return SEAL_PREFIX + base64.b64encode(inner.SerializeToString(deterministic=True)).decode()
 
 
 def unseal(part: ir.Part) -> None:
     """If the reasoning's signature is a seal, puts back what was sealed."""
     sealed = part.reasoning.signature
-    if not sealed.startswith(_PREFIX):
+    if not sealed.startswith(SEAL_PREFIX):
         return
     try:
         # Google's SDKs send it back in the URL-safe alphabet; this reads both.
-        inner = ir.Part.FromString(base64.urlsafe_b64decode(sealed.removeprefix(_PREFIX) + "=="))
+        inner = ir.Part.FromString(base64.urlsafe_b64decode(sealed.removeprefix(SEAL_PREFIX) + "=="))
         for native in inner.native:
             parse(native.json)  # It will be written unchecked.
     except (ValueError, DecodeError, JsonError):

@@ -22,9 +22,15 @@ class ReplyTraits:
     """What a format's replies can say. Requests differ by model, so their rules are in profiles."""
 
     stop_reasons: frozenset[StopReason.ValueType]
+    # Those that have room for the provider's explanation.
+    explained: frozenset[StopReason.ValueType] = frozenset()
+    names_stop_sequence: bool = False
     many_choices: bool = False
     # Tool arguments are a JSON object, not text that may be anything.
     object_arguments: bool = False
+    # A stream cannot carry them in pieces.
+    whole_calls: bool = False
     freeform_calls: bool = False
+    namespaces: bool = False
     citations: bool = False
     media: bool = False

@@ -47,9 +47,20 @@ def parse(text: str) -> Json:
         raise failure(pb.CODE_LIMIT_EXCEEDED, "", "the JSON is nested too deeply") from None
 
 
+def is_object(text: str) -> bool:
+    try:
+        return type(_decode(text)) is dict
+    except (msgspec.DecodeError, UnicodeEncodeError, RecursionError):
+        return False
+
+
 def dump(value: Json) -> str:
     """Minified, with text other than ASCII left as it is."""
     return _encode(value).decode()
+
+
+def dump_bytes(value: Json) -> bytes:
+    return _encode(value)
 
 
 def verbatim(text: str) -> msgspec.Raw:

@@ -1,7 +1,7 @@
 """Tool arguments for formats that take nothing but a JSON object."""
 
-from dragoman.diagnostics import DragomanError, diagnostic
-from dragoman.jsontext import JsonError, dump, parse, without_half_pairs
+from dragoman.diagnostics import diagnostic
+from dragoman.jsontext import dump, is_object, without_half_pairs
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 
@@ -26,9 +26,9 @@ def make_object(part: ir.Part) -> pb.Diagnostic | None:
     """Leaves the call with arguments that are a JSON object, and says so if that changed them."""
     call = part.call
     given = call.arguments
-    if _is_object(given):
+    if is_object(given):
         return None
-    if _is_object(mended := without_half_pairs(given)):
+    if is_object(mended := without_half_pairs(given)):
         call.arguments = mended
         return diagnostic(
             pb.CODE_CHARACTER_REPLACED, part.path, "half a surrogate pair was replaced by U+FFFD"
@@ -39,10 +39,3 @@ def make_object(part: ir.Part) -> pb.Diagnostic | None:
     call.arguments = dump({_MALFORMED_KEY: given})
     message = f"the arguments are no JSON object, and were kept as text under `{_MALFORMED_KEY}`"
     return diagnostic(pb.CODE_CONTENT_ALTERED, part.path, message)
-
-
-def _is_object(text: str) -> bool:
-    try:
-        return type(parse(text)) is dict
-    except (JsonError, DragomanError):
-        return False

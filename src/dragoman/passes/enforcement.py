@@ -83,6 +83,32 @@ def settle_schemas(work: Adaptation) -> None:
         rewrite_history(work)
 
 
+def observe_schemas(work: Adaptation) -> list[tuple[str, pb.SchemaReport]]:
+    """For a request that goes out as it came: records its contracts, and what the provider will enforce."""
+    request, context, rules = work.request, work.context, work.target.schema
+    if request.HasField("output"):
+        context.output = Contract()
+    holders, asks = schema_holders(request)
+    reports = []
+    for holder, ask in zip(holders, asks, strict=True):
+        if ask.tool and ask.enforcement == ENFORCEMENT_ADVISORY:
+            continue
+        try:
+            (settled,) = settle((ask,), rules, source_rules=rules, keep_shape=True, keep_advisory=True)
+        except DragomanError:
+            continue  # Whether to refuse a bad schema is up to the provider.
+        contract, name = Contract(ask.schema if settled.checkable else ""), ""
+        if isinstance(holder, ir.Tool):
+            name = holder.name
+            context.tools[qualified(holder.namespace, name)] = ToolRecord(
+                name, holder.namespace, contract=contract
+            )
+        else:
+            context.output = contract
+        reports.append((holder.schema_path, report_of(settled, name)))
+    return reports
+
+
 def _prepare_output(work: Adaptation, rules: SchemaRules) -> SchemaRules:
     request = work.request
     output = request.output

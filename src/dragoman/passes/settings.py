@@ -36,8 +36,15 @@ def fit_settings(work: Adaptation) -> None:
         cap = int(min(most, rules.default_output_tokens + request.thinking.budget_tokens))
         sampling.max_output_tokens = cap
         work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens; it is {cap}")
+    if sampling.HasField("max_output_tokens") and sampling.max_output_tokens < rules.least_output_tokens:
+        least = sampling.max_output_tokens = rules.least_output_tokens
+        message = f"max_output_tokens became {least}, the nearest there is"
+        work.mend(pb.CODE_SETTING_CHANGED, work.path_of("max_output_tokens"), message)
     if rules.cap_dialect is not None and sampling.dialect != rules.cap_dialect:
         sampling.dialect = rules.cap_dialect
+        if work.same_format and sampling.HasField("max_output_tokens"):
+            message = "the target model knows the output cap by its other name"
+            work.mend(pb.CODE_SETTING_MAPPED, work.path_of("max_output_tokens"), message)
     for field, value in serving.ListFields():
         if field.name != "dialect":
             _fit_serving(work, serving, field.name, value)

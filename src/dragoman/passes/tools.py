@@ -25,7 +25,8 @@ def fit_tools(work: Adaptation) -> None:
 
 
 def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
-    kept, seen = [], {}
+    kept = []
+    seen: dict[tuple[str, str], ir.Tool] = {}
     for tool in declared:
         kind = tool.WhichOneof("kind")
         if kind == "opaque":
@@ -36,13 +37,14 @@ def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
         elif kind == "web_search":
             if not _fit_search(work, tool, declared):
                 continue
-        elif (first := seen.setdefault((tool.namespace, tool.name), tool)) is not tool:
-            # A format may declare a tool a second time, in a spelling of its own.
-            if not (work.same_format and tool.dialect):
-                alike = (first.description, first.schema) == (tool.description, tool.schema)
-                code = pb.CODE_METADATA_DROPPED if alike else pb.CODE_TOOL_DROPPED
-                work.mend(code, tool.path, "a tool of this name is already declared")
-                continue
+        # A format may declare a tool a second time, in a spelling of its own.
+        elif (first := seen.setdefault((tool.namespace, tool.name), tool)) is not tool and not (
+            work.same_format and tool.dialect
+        ):
+            alike = (first.description, first.schema) == (tool.description, tool.schema)
+            code = pb.CODE_METADATA_DROPPED if alike else pb.CODE_TOOL_DROPPED
+            work.mend(code, tool.path, "a tool of this name is already declared")
+            continue
         if tool.native:
             drop_foreign_fields(tool, tool.path, work.context.provider, work.found)
         work.has_cache_markers |= tool.HasField("cache")

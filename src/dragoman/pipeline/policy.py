@@ -2,10 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from dragoman.diagnostics import DragomanError, diagnostic
+from dragoman.diagnostics import DragomanError, diagnostic, failure
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED
 from dragoman.v1.service_pb2 import Policy
+
+
+def admit_policy(policy: Policy) -> None:
+    """A value from a later release must not be taken for the default."""
+    for field, value in policy.ListFields():
+        if field.enum_type is not None and value not in field.enum_type.values_by_number:
+            raise failure(pb.CODE_BAD_CALL, "", f"this release knows no `policy.{field.name}` {value}")
 
 
 def apply_policy(

@@ -2,6 +2,7 @@
 
 from dragoman.diagnostics import DragomanError, failure
 from dragoman.pipeline.outputs import OutputChecker
+from dragoman.pipeline.request_check import check_request
 from dragoman.profiles import Profiles
 from dragoman.v1 import service_pb2 as api
 from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
@@ -27,4 +28,6 @@ def batch_validate(call: api.BatchValidateRequest, profiles: Profiles) -> api.Ba
 def _validate(call: api.ValidateRequest, outputs: OutputChecker, profiles: Profiles) -> api.ValidateResponse:
     if call.HasField("output"):
         return outputs.check(call.output)
+    if call.HasField("request"):
+        return check_request(call.request, profiles)
     raise failure(CODE_BAD_CALL, "", "give an output or a request to check")

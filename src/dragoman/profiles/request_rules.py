@@ -175,6 +175,8 @@ class RequestRules(_Table, frozen=True):
     stores_by_default: bool = False
     # Set if the output cap is required.
     default_output_tokens: Count = 0
+    # The format's own floor under the cap, whatever the model's range is.
+    least_output_tokens: Count = 0
     # Which of the format's spellings of the cap to use. Unset: the one that the client used.
     cap_dialect: str | None = None
 

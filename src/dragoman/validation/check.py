@@ -5,6 +5,7 @@ from dragoman.diagnostics import DragomanError, diagnostic
 from dragoman.jsontext import JsonError, parse
 from dragoman.schema.compiled import compile_schema
 from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
+from dragoman.schema.plan import load_plan
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1 import service_pb2 as api
@@ -44,8 +45,6 @@ def check_output(
         and not may_repeat_names(text, reading.value)
     ):
         return api.ValidateResponse(verdict=api.VERDICT_VALID, payload=text)
-    if contract.plan:  # TEMP
-        from dragoman.schema.plan import load_plan  # TEMP
     judge = Judge(schema, load_plan(contract.plan) if contract.plan else None, exact, unknown_fields, tool)
     try:
         return _check(text, reading, judge, stop_reason)

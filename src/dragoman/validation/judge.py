@@ -9,7 +9,7 @@ from dragoman.diagnostics import steps
 from dragoman.jsontext import Json, dump, parse
 from dragoman.schema.compiled import CompiledSchema
 from dragoman.schema.compiled.limits import check_nesting
-from typing import Any as Plan  # TEMP
+from dragoman.schema.plan import Plan
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api
 from dragoman.validation.errors import explain

@@ -1,0 +1,215 @@
+"""The content blocks of Converse. Each is an object with one key, which names its kind."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.bedrock_converse.native import NATIVE
+from dragoman.codecs.shared.cache import read_marker, write_marker
+from dragoman.codecs.shared.reading import Malformed, inverted, need, objects, table, take, text
+from dragoman.codecs.shared.sealing import seal, unseal
+from dragoman.jsontext import Json, JsonObject, dump, verbatim
+from dragoman.v1 import ir_pb2 as ir
+
+Holder = ir.Turn | ir.ToolResult | ir.Choice
+
+CACHE_POINT = "cachePoint"
+CITED = "citationsContent"
+
+_MEDIA_KINDS = {
+    "image": ir.MEDIA_KIND_IMAGE,
+    "document": ir.MEDIA_KIND_DOCUMENT,
+    "video": ir.MEDIA_KIND_VIDEO,
+    "audio": ir.MEDIA_KIND_AUDIO,
+}
+_MEDIA_KEYS = inverted(_MEDIA_KINDS)
+# Any other format is the subtype of its media type.
+_MEDIA_TYPES = {
+    "document/pdf": "application/pdf",
+    "document/csv": "text/csv",
+    "document/doc": "application/msword",
+    "document/docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "document/xls": "application/vnd.ms-excel",
+    "document/xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "document/html": "text/html",
+    "document/txt": "text/plain",
+    "document/md": "text/markdown",
+    "video/mkv": "video/x-matroska",
+    "video/mov": "video/quicktime",
+    "video/flv": "video/x-flv",
+    "video/wmv": "video/x-ms-wmv",
+    "video/three_gp": "video/3gpp",
+    "audio/mp3": "audio/mpeg",
+}
+_FORMATS = inverted(_MEDIA_TYPES)
+
+
+def read_content(holder: Holder, content: Json, at: str) -> None:
+    for path, block in objects(content, at):
+        if block.get(CACHE_POINT) is not None and holder.parts:
+            read_marker(holder.parts[-1].cache, block, CACHE_POINT, path)
+        else:
+            read_block(holder.parts.add(), block, path)
+
+
+def read_block(part: ir.Part, block: JsonObject, at: str) -> None:
+    part.path, keys = at, [key for key, value in block.items() if value is not None]
+    if len(keys) != 1:
+        raise Malformed(at, "a block must have exactly one field, such as `text`")
+    (kind,) = keys
+    if kind == "text":
+        part.text = need(block, kind, str, at)
+    elif kind == "json":
+        part.json = dump(block[kind])
+    elif _is_neutral(kind, block[kind]):
+        fields = need(block, kind, dict, at)
+        (_READERS.get(kind) or _read_media)(part, kind, fields, f"{at}/{kind}")
+        if part.reasoning.origin in (0, NATIVE.format):
+            NATIVE.keep(part, fields, f"/{kind}")
+    else:
+        NATIVE.keep_whole(part.opaque, block, "\n".join(_texts(block[kind])) if kind in _WORDY else "")
+        if kind == CACHE_POINT:  # With nothing before it in its list.
+            part.opaque.weight = ir.WEIGHT_INCIDENTAL
+
+
+def _is_neutral(kind: str, fields: Json) -> bool:
+    """A malformed block counts, so that reading it says what is wrong."""
+    if type(fields) is not dict:
+        return kind in _READERS or kind in _MEDIA_KINDS
+    if kind in _MEDIA_KINDS:
+        return type(fields.get("source")) is not dict or "content" not in fields["source"]
+    # The work of a hosted tool has a type.
+    return kind in _READERS and fields.get("type") in (None, "tool_use")
+
+
+def _texts(value: Json) -> list[str]:
+    if type(value) is list:
+        return [line for member in value for line in _texts(member)]
+    if type(value) is not dict:
+        return [value] if type(value) is str else []
+    return [line for key in ("title", "name", "source", "content", "text") for line in _texts(value.get(key))]
+
+
+def _read_call(part: ir.Part, kind: str, fields: JsonObject, at: str) -> None:
+    call = part.call
+    call.id, call.name = need(fields, "toolUseId", str, at), need(fields, "name", str, at)
+    call.arguments = dump({} if (given := fields.pop("input", None)) is None else given)
+
+
+def _read_result(part: ir.Part, kind: str, fields: JsonObject, at: str) -> None:
+    result = part.result
+    result.call_id, result.is_error = (
+        need(fields, "toolUseId", str, at),
+        text(fields, "status", at) == "error",
+    )
+    read_content(result, fields.pop("content", None), f"{at}/content")
+
+
+def _read_reasoning(part: ir.Part, kind: str, fields: JsonObject, at: str) -> None:
+    reasoning, said = part.reasoning, table(fields, "reasoningText", at)
+    reasoning.origin, reasoning.text = NATIVE.format, text(said, "text", f"{at}/reasoningText")
+    reasoning.signature = text(said, "signature", f"{at}/reasoningText")
+    if redacted := text(fields, "redactedContent", at):
+        reasoning.signature, reasoning.redacted = redacted, True
+    unseal(part)
+
+
+def _read_cited(part: ir.Part, kind: str, fields: JsonObject, at: str) -> None:
+    pieces = objects(fields.pop("content", None), f"{at}/content")
+    part.text = "".join(text(piece, "text", path) for path, piece in pieces)
+    read_citations(part, fields.pop("citations", None), len(part.text), f"{at}/citations")
+
+
+def read_citations(part: ir.Part, listed: Json, length: int, at: str) -> None:
+    """Those of web pages have a neutral form. All are kept as they are too, for Bedrock's own clients."""
+    citations = [citation for _, citation in objects(listed, at)]
+    for citation in citations:
+        location = citation.get("location")
+        page = location.get("web") if type(location) is dict else None
+        if type(page) is dict and type(page.get("url")) is str:
+            title, quote = (
+                "".join(_texts(citation.get("title"))),
+                "".join(_texts(citation.get("sourceContent"))),
+            )
+            part.citations.add(url=page["url"], title=title, quote=quote, end=length)
+    keep = NATIVE.keep_incidental if len(part.citations) == len(citations) else NATIVE.keep
+    keep(part, {"citations": citations or None}, f"/{CITED}")
+
+
+def _read_media(part: ir.Part, kind: str, fields: JsonObject, at: str) -> None:
+    media, source, inside = part.media, need(fields, "source", dict, at), f"{at}/source"
+    given = f"{kind}/{text(fields, 'format', at) or 'txt'}"
+    media.kind, media.media_type = _MEDIA_KINDS[kind], _MEDIA_TYPES.get(given, given)
+    media.name = text(fields, "name", at)
+    if (location := take(source, "s3Location", dict, inside)) is not None:
+        media.url = need(location, "uri", str, f"{inside}/s3Location")
+        NATIVE.keep(part, location, f"/{kind}/source/s3Location")
+    elif (said := take(source, "text", str, inside)) is not None:
+        media.text, media.dialect = said, "text"
+    else:
+        media.base64 = need(source, "bytes", str, inside)
+
+
+_READERS = {
+    "toolUse": _read_call,
+    "toolResult": _read_result,
+    "reasoningContent": _read_reasoning,
+    CITED: _read_cited,
+}
+# Blocks whose point is their text keep it for other formats.
+_WORDY = ("guardContent", "searchResult", "document")
+
+
+def write_content(parts: Iterable[ir.Part]) -> list[JsonObject]:
+    blocks = []
+    for part in parts:
+        blocks.append(write_block(part))
+        if part.HasField("cache"):
+            blocks.append(write_cache_point(part.cache))
+    return blocks
+
+
+def write_cache_point(marker: ir.CacheMarker) -> JsonObject:
+    return {CACHE_POINT: write_marker(marker, type="default")}
+
+
+def write_block(part: ir.Part) -> JsonObject:
+    block: JsonObject
+    match part.WhichOneof("kind"):
+        case "call":
+            call = part.call
+            block = {"toolUse": {"toolUseId": call.id, "name": call.name, "input": verbatim(call.arguments)}}
+        case "result":
+            result = part.result
+            block = {"toolResult": {"toolUseId": result.call_id, "content": write_content(result.parts)}}
+            if result.is_error:
+                block["toolResult"]["status"] = "error"
+        case "reasoning":
+            return {"reasoningContent": _write_reasoning(part)}
+        case "media":
+            block = {_MEDIA_KEYS[part.media.kind]: _write_media(part.media)}
+        case "json":
+            block = {"json": verbatim(part.json)}
+        case "opaque":
+            return NATIVE.whole(part, part.opaque)
+        case _ if any(native.pointer.startswith(f"/{CITED}/") for native in part.native):
+            block = {CITED: {"content": [{"text": part.text}]}}
+        case _:
+            block = {"text": part.text or part.refusal}
+    return NATIVE.write(part, block)
+
+
+def _write_reasoning(part: ir.Part) -> JsonObject:
+    reasoning = part.reasoning
+    own = reasoning.origin == NATIVE.format
+    if own and reasoning.redacted:
+        return {"redactedContent": reasoning.signature}
+    signature = reasoning.signature if own else seal(part)
+    return {"reasoningText": {"text": reasoning.text, **({"signature": signature} if signature else {})}}
+
+
+def _write_media(media: ir.Media) -> JsonObject:
+    fields: JsonObject = {"format": _FORMATS.get(media.media_type, media.media_type).partition("/")[2]}
+    if media.kind == ir.MEDIA_KIND_DOCUMENT:
+        fields["name"] = media.name
+    if media.HasField("url"):
+        return fields | {"source": {"s3Location": {"uri": media.url}}}
+    return fields | {"source": {"text": media.text} if media.HasField("text") else {"bytes": media.base64}}

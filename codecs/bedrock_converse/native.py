@@ -1,0 +1,25 @@
+"""The fields of Converse that the IR has no place for, by how much they matter."""
+
+from dragoman.codecs.shared.native import NativeFields
+from dragoman.v1.common_pb2 import FORMAT_BEDROCK_CONVERSE
+
+NATIVE = NativeFields(
+    FORMAT_BEDROCK_CONVERSE,
+    incidental=frozenset({"additionalModelResponseFieldPaths", "performanceConfig", "projectIdentifier"}),
+    defaults={"citations": {"enabled": False}, "type": "tool_use"},
+    # They fill in a prompt that is stored under the model's ARN.
+    stored_state=frozenset({"promptVariables"}),
+    dependent=frozenset(
+        {
+            "audio",
+            "document",
+            "image",
+            "jsonSchema",
+            "s3Location",
+            "textFormat",
+            "thinking",
+            "toolConfig",
+            "video",
+        }
+    ),
+)

@@ -1,0 +1,193 @@
+"""A generateContent response: candidates, finish reasons, grounding and usage."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from dragoman.codecs.gemini import errors
+from dragoman.codecs.gemini.native import NATIVE, listed, section, spelled
+from dragoman.codecs.gemini.parts import joined_pieces, read_part, write_parts
+from dragoman.codecs.shared.reading import Malformed, ReportedFailure, count, inverted, objects, text
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
+
+_FILTERS = (
+    "SAFETY",
+    "RECITATION",
+    "LANGUAGE",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "IMAGE_SAFETY",
+    "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+    "MODEL_ARMOR",
+    "ESCALATION",
+    "PUP_LIMITED_DISABLED",
+)
+_FINISH = {
+    "STOP": ir.STOP_REASON_FINISHED,
+    "MAX_TOKENS": ir.STOP_REASON_OUTPUT_LIMIT,
+    "CONTINUATION": ir.STOP_REASON_PAUSED,
+    "OTHER": ir.STOP_REASON_OTHER,
+    "": ir.STOP_REASON_UNSPECIFIED,
+    **dict.fromkeys(_FILTERS, ir.STOP_REASON_REFUSED),
+    **dict.fromkeys(
+        ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"), ir.STOP_REASON_BAD_OUTPUT
+    ),
+}
+FINISH_WORDS = inverted(_FINISH) | {
+    ir.STOP_REASON_UNSPECIFIED: "STOP",
+    ir.STOP_REASON_STOP_SEQUENCE: "STOP",
+    ir.STOP_REASON_TOOL_CALL: "STOP",
+    ir.STOP_REASON_CONTEXT_FULL: "MAX_TOKENS",
+}
+# A paused turn of Gemini's own comes with a token to resume it by, which no other provider gives.
+del FINISH_WORDS[ir.STOP_REASON_PAUSED]
+# The fields of a candidate that hold results, not bookkeeping.
+_RESULTS = ("groundingMetadata", "citationMetadata", "logprobsResult", "continuationToken")
+_MAX_SUPPORTS = 1000
+
+
+def decode(body: JsonObject) -> ir.Response:
+    if body.get("error"):
+        raise ReportedFailure(errors.decode(body, Http()))
+    if not any(spelled(body, key, "") in body for key in ("candidates", "promptFeedback", "usageMetadata")):
+        raise Malformed("/candidates", "this field is required, as an array")
+    response = ir.Response()
+    for at, candidate in listed(body, "candidates", ""):
+        choice = response.choices.add(path=at, parts=joined_pieces(read_content(candidate, at)))
+        for part in choice.parts:
+            read_grounding(part, part.text, candidate, at)
+        read_stop(choice, candidate, at, {part.WhichOneof("kind") for part in choice.parts})
+    if not response.choices:
+        read_block(response.choices.add(), body)
+    read_header(response, body, "")
+    read_usage(response, body, "")
+    NATIVE.keep_incidental(response, body)
+    return response
+
+
+def read_header(response: ir.Response, body: JsonObject, at: str) -> None:
+    response.id = text(body, spelled(body, "responseId", at), at)
+    response.model = text(body, spelled(body, "modelVersion", at), at)
+
+
+def read_content(candidate: JsonObject, at: str) -> list[ir.Part]:
+    content, at = section(candidate, "content", at)
+    return [part for path, given in listed(content, "parts", at) for part in read_part(given, path)]
+
+
+def read_grounding(part: ir.Part, said: str, candidate: JsonObject, at: str) -> None:
+    """Cites the web pages behind `said`. Stretches are found by their text, as offsets count bytes."""
+    grounding = candidate.get("groundingMetadata")
+    if not said or type(grounding) is not dict:
+        return
+    at, start = f"{at}/groundingMetadata", 0
+    pages = [
+        chunk.get("web") for _, chunk in objects(grounding.get("groundingChunks"), f"{at}/groundingChunks")
+    ]
+    for _, support in islice(
+        objects(grounding.get("groundingSupports"), f"{at}/groundingSupports"), _MAX_SUPPORTS
+    ):
+        stretch, indices = _string(support.get("segment"), "text"), support.get("groundingChunkIndices")
+        if not stretch or type(indices) is not list or stretch not in said:
+            continue
+        start = later if (later := said.find(stretch, start)) >= 0 else said.find(stretch)
+        for page in (pages[index] for index in indices if type(index) is int and 0 <= index < len(pages)):
+            if url := _string(page, "uri"):
+                part.citations.add(
+                    url=url, title=_string(page, "title"), start=start, end=start + len(stretch)
+                )
+
+
+def _string(holder: Json, key: str) -> str:
+    value = holder.get(key) if type(holder) is dict else None
+    return value if type(value) is str else ""
+
+
+def read_stop(choice: ir.Choice, candidate: JsonObject, at: str, kinds: Iterable[str | None]) -> None:
+    """Call it last: it keeps whatever else is in the candidate."""
+    key = spelled(candidate, "finishReason", at)
+    given, choice.stop_path = text(candidate, key, at), f"{at}/{key}"
+    choice.stop_reason = _FINISH.get(given, ir.STOP_REASON_OTHER)
+    if choice.stop_reason == ir.STOP_REASON_FINISHED and "call" in kinds:
+        choice.stop_reason = ir.STOP_REASON_TOOL_CALL
+    if given and given != FINISH_WORDS.get(choice.stop_reason):
+        candidate[key] = given
+    if given != "STOP":  # There it only says the same in words.
+        choice.stop_explanation = text(candidate, spelled(candidate, "finishMessage", at), at)
+    candidate.pop("index", None)
+    NATIVE.keep(choice, {key: candidate.pop(key) or None for key in _RESULTS if key in candidate})
+    NATIVE.keep_incidental(choice, candidate)
+
+
+def read_block(choice: ir.Choice, body: JsonObject) -> bool:
+    """A prompt that was blocked has no candidates. The feedback stays in the body."""
+    feedback = body.get("promptFeedback")
+    if reason := _string(feedback, "blockReason"):
+        choice.stop_reason, choice.stop_path = ir.STOP_REASON_REFUSED, "/promptFeedback/blockReason"
+        choice.stop_explanation = (
+            _string(feedback, "blockReasonMessage") or f"The prompt was blocked: {reason}."
+        )
+    return bool(reason)
+
+
+def read_usage(response: ir.Response, body: JsonObject, outer: str) -> None:
+    """Gemini counts thoughts apart from the output, and the results of hosted tools apart from the prompt."""
+    given, at = section(body, "usageMetadata", outer)
+    keys = ("prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts", "total")
+    prompt, tools, cached, said, thoughts, _ = counts = [
+        count(given, spelled(given, f"{key}TokenCount", at), at) for key in keys
+    ]
+    if any(tokens is not None for tokens in counts):
+        usage = response.usage
+        usage.input_tokens, usage.output_tokens = (prompt or 0) + (tools or 0), (said or 0) + (thoughts or 0)
+        if cached is not None:
+            usage.cache_read_tokens = cached
+        if thoughts is not None:
+            usage.reasoning_tokens = thoughts
+    if tools:
+        given |= {"promptTokenCount": prompt, "toolUsePromptTokenCount": tools}
+    NATIVE.keep_incidental(response, given, at.removeprefix(outer))
+
+
+def encode(response: ir.Response) -> JsonObject:
+    candidates = [
+        write_candidate(write_parts(choice.parts), index, choice)
+        for index, choice in enumerate(response.choices)
+    ]
+    return write_body(response, candidates, response)
+
+
+def write_candidate(parts: list[JsonObject], index: int, ending: ir.Choice | None) -> JsonObject:
+    candidate: JsonObject = {"content": {"role": "model", "parts": parts}, "index": index}
+    if ending is None:
+        return candidate
+    candidate["finishReason"] = FINISH_WORDS.get(ending.stop_reason, "OTHER")
+    if ending.stop_explanation:
+        candidate["finishMessage"] = ending.stop_explanation
+    return NATIVE.write(ending, candidate)
+
+
+def write_body(header: ir.Response, candidates: list[JsonObject], ending: ir.Response | None) -> JsonObject:
+    body: JsonObject = {"candidates": candidates, "modelVersion": header.model, "responseId": header.id}
+    if ending is None:
+        return body
+    if ending.HasField("usage"):
+        body["usageMetadata"] = _write_usage(ending.usage)
+    return NATIVE.write(ending, body)
+
+
+def _write_usage(usage: ir.Usage) -> JsonObject:
+    thoughts = min(usage.reasoning_tokens, usage.output_tokens)
+    fields = {
+        "promptTokenCount": usage.input_tokens,
+        "candidatesTokenCount": usage.output_tokens - thoughts,
+        "totalTokenCount": usage.input_tokens + usage.output_tokens,
+    }
+    if usage.HasField("cache_read_tokens"):
+        fields["cachedContentTokenCount"] = usage.cache_read_tokens
+    if usage.HasField("reasoning_tokens"):
+        fields["thoughtsTokenCount"] = thoughts
+    return fields

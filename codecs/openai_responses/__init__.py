@@ -1,0 +1,21 @@
+"""OpenAI's Responses API."""
+
+from dragoman.codecs.codec import Codec
+from dragoman.codecs.openai_responses import request, response, stream_in, stream_out
+from dragoman.codecs.shared import openai
+from dragoman.formats import ReplyTraits
+
+CODEC = Codec(
+    decode_request=request.decode,
+    encode_request=request.encode,
+    request_path=lambda _: "/v1/responses",
+    decode_response=response.decode,
+    encode_response=response.encode,
+    decode_error=openai.decode_error,
+    encode_error=openai.encode_error,
+    stream_decoder=stream_in.Decoder,
+    stream_encoder=stream_out.Encoder,
+    replies=ReplyTraits(
+        stop_reasons=response.STOP_REASONS, freeform_calls=True, namespaces=True, citations=True
+    ),
+)

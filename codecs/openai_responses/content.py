@@ -1,0 +1,113 @@
+"""The content of an input message or of a tool's output: a string, or an array of typed parts."""
+
+from collections.abc import Sequence
+
+from dragoman.codecs.openai_responses.native import NATIVE
+from dragoman.codecs.shared.cache import read_marker, write_marker
+from dragoman.codecs.shared.media import as_url, media_type, read_url
+from dragoman.codecs.shared.reading import Malformed, kind_of, mismatch, need, objects, take, text
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+
+_BREAKPOINT = "prompt_cache_breakpoint"
+TEXT_TYPES = ("input_text", "output_text", "text")
+
+
+def read_content(holder: ir.Turn | ir.ToolResult, content: Json, at: str) -> None:
+    if type(content) is str:
+        holder.parts.add(text=content, path=at)
+    elif type(content) is list:
+        for path, entry in objects(content, at):
+            read_entry(holder.parts.add(path=path), entry, path)
+    elif content is not None:
+        raise mismatch(at, "a string or an array", content)
+
+
+def read_entry(part: ir.Part, entry: JsonObject, at: str) -> None:
+    kind = kind_of(entry, at)
+    if kind in TEXT_TYPES:
+        part.text = need(entry, "text", str, at)
+    elif kind == "input_image":
+        _read_image(part.media, entry, at)
+    elif kind == "input_file":
+        _read_file(part.media, entry, at)
+    elif kind == "input_audio":
+        audio, inside = need(entry, kind, dict, at), f"{at}/{kind}"
+        part.media.kind, part.media.dialect = ir.MEDIA_KIND_AUDIO, kind
+        part.media.base64 = need(audio, "data", str, inside)
+        part.media.media_type = media_type("audio/" + need(audio, "format", str, inside))
+    else:
+        NATIVE.keep_whole(part.opaque, entry)
+        return
+    del entry["type"]
+    if entry:
+        NATIVE.keep(part, read_marker(part.cache, entry, _BREAKPOINT, at), f"/{_BREAKPOINT}")
+        NATIVE.keep(part, entry)
+
+
+def _read_image(media: ir.Media, entry: JsonObject, at: str) -> None:
+    media.kind = ir.MEDIA_KIND_IMAGE
+    if (detail := text(entry, "detail", at)) != "auto":
+        media.detail = detail
+    if url := take(entry, "image_url", str, at):
+        read_url(media, url)
+    else:
+        _read_file_id(media, entry, at, "an image needs `image_url` or `file_id`")
+
+
+def _read_file(media: ir.Media, entry: JsonObject, at: str) -> None:
+    media.kind, media.name = ir.MEDIA_KIND_DOCUMENT, text(entry, "filename", at)
+    if url := take(entry, "file_url", str, at):
+        read_url(media, url)
+    elif not (data := take(entry, "file_data", str, at)):
+        _read_file_id(media, entry, at, "a file needs `file_data`, `file_url` or `file_id`")
+    elif data.startswith("data:"):
+        read_url(media, data)
+    else:
+        media.base64, media.media_type = data, "application/pdf"
+    # The API reads more types than those that it is known to take from other formats.
+    if media.media_type not in ("", "application/pdf"):
+        media.dialect = "input_file"
+
+
+def _read_file_id(media: ir.Media, entry: JsonObject, at: str, needed: str) -> None:
+    if not (file_id := take(entry, "file_id", str, at)):
+        raise Malformed(at, needed)
+    media.file.origin, media.file.id = NATIVE.format, file_id
+
+
+def write_content(parts: Sequence[ir.Part]) -> str | list[JsonObject]:
+    entries = [write_entry(part) for part in parts]
+    if len(entries) == 1 and entries[0].keys() == {"type", "text"}:
+        return str(entries[0]["text"])
+    return entries or ""
+
+
+def write_entry(part: ir.Part) -> JsonObject:
+    if part.HasField("opaque"):
+        return NATIVE.whole(part, part.opaque)
+    entry = _write_media(part.media) if part.HasField("media") else {"type": "input_text", "text": part.text}
+    if part.HasField("cache"):
+        write_cache(part.cache, entry)
+    return NATIVE.write(part, entry)
+
+
+def write_cache(marker: ir.CacheMarker, entry: JsonObject) -> None:
+    entry[_BREAKPOINT] = write_marker(marker, mode="explicit")
+
+
+def _write_media(media: ir.Media) -> JsonObject:
+    if media.kind == ir.MEDIA_KIND_AUDIO:
+        codec = "mp3" if media.media_type == "audio/mpeg" else media.media_type.removeprefix("audio/")
+        return {"type": "input_audio", "input_audio": {"data": media.base64, "format": codec}}
+    stored = {"file_id": media.file.id} if media.HasField("file") else None
+    if media.kind == ir.MEDIA_KIND_IMAGE:
+        return {
+            "type": "input_image",
+            **(stored or {"image_url": as_url(media)}),
+            "detail": media.detail or "auto",
+        }
+    if media.HasField("base64"):
+        return {"type": "input_file", "filename": media.name or "document.pdf", "file_data": as_url(media)}
+    # A name is refused beside an id or a URL.
+    return {"type": "input_file", **(stored or {"file_url": media.url})}

@@ -1,0 +1,134 @@
+"""The `input` of a request. A run of the model's items is one turn, and so is a run of outputs."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.openai_responses import items
+from dragoman.codecs.openai_responses.content import read_content, write_cache, write_content, write_entry
+from dragoman.codecs.openai_responses.native import NATIVE
+from dragoman.codecs.openai_responses.tools import read_tool_list, write_tool_list
+from dragoman.codecs.shared.reading import Malformed, inverted, kind_of, need, objects, text
+from dragoman.jsontext import Json, JsonObject, parse
+from dragoman.v1 import ir_pb2 as ir
+
+_ROLES = {"user": ir.ROLE_USER, "system": ir.ROLE_SYSTEM, "developer": ir.ROLE_DEVELOPER}
+_ROLE_WORDS = inverted(_ROLES)
+_OUTPUT_TYPES = ("function_call_output", "custom_tool_call_output")
+# These declare tools in the midst of the conversation. A tool's dialect is its item's path.
+_DECLARING = ("additional_tools", "tool_search_output")
+
+
+def read_input(request: ir.Request, given: Json) -> None:
+    if type(given) is str:
+        read_content(request.turns.add(role=ir.ROLE_USER, path="/input"), given, "/input")
+        return
+    run: ir.Turn | None = None
+    for at, item in objects(given, "/input"):
+        kind = kind_of(item, at, "item_reference" if item.keys() == {"id"} else "message")
+        if kind == "message" and item.get("role") != "assistant":
+            run = None
+            _read_message(request, item, at)
+            continue
+        role = ir.ROLE_USER if _is_from_client(kind, item) else ir.ROLE_ASSISTANT
+        if run is None or run.role != role:
+            run = request.turns.add(role=role, path=at)
+        if kind in _OUTPUT_TYPES:
+            _read_result(run.parts.add(path=at), item, at)
+        elif kind in _DECLARING:
+            read_tool_list(request, item.pop("tools", None), f"{at}/tools", dialect=at)
+            items.read_opaque(part := run.parts.add(), item, at)
+            part.opaque.weight = ir.WEIGHT_INCIDENTAL
+        elif kind == "item_reference":
+            items.read_opaque(run.parts.add(), item, at)
+        else:
+            items.read_item(run, item, at)
+
+
+def _is_from_client(kind: str, item: JsonObject) -> bool:
+    if kind == "program_output" or item.get("execution") == "server":
+        return False
+    return kind.endswith(("_output", "_response")) or kind in ("additional_tools", "compaction")
+
+
+def _read_message(request: ir.Request, item: JsonObject, at: str) -> None:
+    item.pop("type", None)
+    role = _ROLES.get(need(item, "role", str, at))
+    if role is None:
+        raise Malformed(f"{at}/role", "expected system, developer, user or assistant")
+    turn = (request.turns if role == ir.ROLE_USER or request.turns else request.instructions).add(
+        role=role, path=at
+    )
+    read_content(turn, item.pop("content", None), f"{at}/content")
+    NATIVE.keep(turn, item)
+
+
+def _read_result(part: ir.Part, item: JsonObject, at: str) -> None:
+    # Its call may be stored at the provider, and then only the result says which kind it answers.
+    if item.pop("type") == "custom_tool_call_output":
+        NATIVE.keep_incidental(part, {"type": "custom_tool_call_output"})
+    part.result.call_id, part.result.name = need(item, "call_id", str, at), text(item, "name", at)
+    read_content(part.result, item.pop("output", None), f"{at}/output")
+    NATIVE.keep(part, item)
+
+
+class InputWriter:
+    def __init__(self, request: ir.Request) -> None:
+        self.items: list[JsonObject] = []
+        # The paths of the items that took their tools back.
+        self.declaring: set[str] = set()
+        self._request = request
+        self._freeform_calls: set[str] = set()
+
+    def write(self, turns: Iterable[ir.Turn]) -> None:
+        for turn in turns:
+            if turn.role == ir.ROLE_ASSISTANT:
+                self._write_assistant(turn)
+                continue
+            said = []
+            for part in turn.parts:
+                if part.HasField("result"):
+                    self._write_result(part)
+                elif part.HasField("opaque") and not str(parse(part.opaque.json).get("type")).startswith(
+                    "input_"
+                ):
+                    self._write_item(part)
+                else:
+                    said.append(part)
+            if said or not turn.parts:
+                message = {"role": _ROLE_WORDS[turn.role], "content": write_content(said)}
+                self.items.append(NATIVE.write(turn, message))
+
+    def _write_assistant(self, turn: ir.Turn) -> None:
+        message: JsonObject | None = None
+        for part in turn.parts:
+            if not (part.HasField("text") or part.HasField("refusal")):
+                message = None
+                self._write_item(part)
+                continue
+            if items.has_message_fields(part) or (
+                message is None and (part.native or part.HasField("refusal"))
+            ):
+                message = {"type": "message", "role": "assistant", "content": []}
+                self.items.append(message)
+            if message is not None:
+                items.write_said(part, message)
+            else:
+                self.items.append({"role": "assistant", "content": part.text})
+
+    def _write_item(self, part: ir.Part) -> None:
+        item = items.write_item(part, {})
+        if part.call.freeform:
+            self._freeform_calls.add(part.call.id)
+        if item.get("type") in _DECLARING:
+            self.declaring.add(part.path)
+            item["tools"] = write_tool_list(tool for tool in self._request.tools if tool.dialect == part.path)
+        self.items.append(item)
+
+    def _write_result(self, part: ir.Part) -> None:
+        result = part.result
+        output = write_content(result.parts)
+        if part.HasField("cache"):
+            # Only an entry of the content can hold a marker.
+            output = [write_entry(inner) for inner in result.parts or [ir.Part(text="")]]
+            write_cache(part.cache, output[-1])
+        kind = _OUTPUT_TYPES[result.call_id in self._freeform_calls]
+        self.items.append(NATIVE.write(part, {"type": kind, "call_id": result.call_id, "output": output}))

@@ -1,0 +1,35 @@
+"""The fields of Responses that the IR has no place for, by how much they matter."""
+
+from dragoman.codecs.shared.native import NativeFields
+from dragoman.v1.common_pb2 import FORMAT_OPENAI_RESPONSES
+
+NATIVE = NativeFields(
+    FORMAT_OPENAI_RESPONSES,
+    incidental=frozenset(
+        {
+            "client_metadata",
+            "defer_loading",
+            "generate_summary",
+            "id",
+            "parsed",
+            "parsed_arguments",
+            "phase",
+            "prompt_cache_retention",
+            "status",
+            "stream_options",
+            "summary",
+            "user",
+        }
+    ),
+    defaults={
+        "allowed_callers": ["direct"],
+        "background": False,
+        "caller": {"type": "direct"},
+        "external_web_access": True,
+        "mode": "standard",
+        "top_logprobs": 0,
+        "truncation": "disabled",
+    },
+    stored_state=frozenset({"conversation", "previous_response_id", "prompt"}),
+    dependent=frozenset({"format", "prompt_cache_breakpoint"}),
+)

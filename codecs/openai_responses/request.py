@@ -1,0 +1,107 @@
+"""A Responses request and its settings."""
+
+from dragoman.codecs.openai_responses.conversation import InputWriter, read_input
+from dragoman.codecs.openai_responses.native import NATIVE
+from dragoman.codecs.openai_responses.tools import read_choice, read_tool_list, write_choice, write_tool_list
+from dragoman.codecs.shared import openai
+from dragoman.codecs.shared.reading import Malformed, inverted, kind_of, mismatch, strings, table, take, text
+from dragoman.codecs.shared.settings import read_sampling, write_sampling
+from dragoman.jsontext import JsonObject
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
+
+_SAMPLING = {"max_output_tokens": "max_output_tokens", "temperature": "temperature", "top_p": "top_p"}
+_SAMPLING_KEYS = inverted(_SAMPLING)
+_INSTRUCTIONS = "instructions"
+_SIGNATURES = "reasoning.encrypted_content"
+
+
+def decode(body: JsonObject, http: Http) -> ir.Request:
+    request = ir.Request()
+    request.model = text(body, "model", "")
+    if instructions := text(body, _INSTRUCTIONS, ""):
+        turn = request.instructions.add(role=ir.ROLE_SYSTEM, path="/instructions", dialect=_INSTRUCTIONS)
+        turn.parts.add(text=instructions, path=turn.path)
+    read_tool_list(request, body.pop("tools", None), "/tools")
+    given = body.pop("input", None)
+    if given is None and not any(map(body.get, NATIVE.stored_state)):
+        raise Malformed("/input", "this field is required, as a string or an array")
+    if given is not None and type(given) not in (str, list):
+        raise mismatch("/input", "a string or an array", given)
+    read_input(request, given)
+    read_choice(request, body)
+    openai.read_parallel(request, body)
+    read_sampling(request, body, "", _SAMPLING)
+    request.stream = bool(take(body, "stream", bool, ""))
+    _read_text(request, table(body, "text", ""))
+    _read_thinking(request, body)
+    openai.read_serving(request, body)
+    NATIVE.keep(request, body)
+    return request
+
+
+def _read_text(request: ir.Request, config: JsonObject) -> None:
+    read_sampling(request, config, "/text", {"verbosity": "verbosity"})
+    given, at = table(config, "format", "/text"), "/text/format"
+    kind = kind_of(given, at, "text")
+    if kind in ("text", "json_object", "json_schema"):
+        given.pop("type", None)
+        if kind != "text":
+            request.output.path = at
+        if kind == "json_schema":
+            openai.read_output_schema(request.output, given, at)
+        NATIVE.keep(request, given, at)
+    else:
+        config["format"] = given
+    NATIVE.keep(request, config, "/text")
+
+
+def _read_thinking(request: ir.Request, body: JsonObject) -> None:
+    included = strings(body, "include", "")
+    if _SIGNATURES in included:
+        request.thinking.signed, request.paths["thinking"] = True, "/include"
+    if set(included) - {_SIGNATURES}:
+        body["include"] = included
+    given, at = table(body, "reasoning", ""), "/reasoning"
+    if given.get("summary") or given.get("generate_summary"):
+        request.thinking.visible, request.paths["thinking"] = True, at
+    if given.get("summary") == "auto":
+        del given["summary"]
+    openai.read_effort(request, given, "effort", at)
+    NATIVE.keep(request, given, at)
+
+
+def encode(request: ir.Request) -> JsonObject:
+    body: JsonObject = {"model": request.model}
+    instructions, writer = request.instructions[:], InputWriter(request)
+    # Other formats' instructions are messages, where JSON mode looks for its word.
+    if instructions and instructions[0].dialect == _INSTRUCTIONS:
+        body[_INSTRUCTIONS] = "\n\n".join(part.text for part in instructions.pop(0).parts)
+    writer.write(instructions)
+    writer.write(request.turns)
+    body["input"] = writer.items
+    if tools := write_tool_list(tool for tool in request.tools if tool.dialect not in writer.declaring):
+        body["tools"] = tools
+    write_choice(request, body)
+    config = write_sampling(request, {}, {"verbosity": "verbosity"})
+    if request.output.schema:
+        config["format"] = {"type": "json_schema", **openai.write_output_schema(request.output)}
+    elif request.HasField("output"):
+        config["format"] = {"type": "json_object"}
+    if config:
+        body["text"] = config
+    write_sampling(request, body, _SAMPLING_KEYS)
+    _write_thinking(request.thinking, body)
+    openai.write_serving(request.serving, body)
+    if request.stream:
+        body["stream"] = True
+    return NATIVE.write(request, body)
+
+
+def _write_thinking(thinking: ir.Thinking, body: JsonObject) -> None:
+    if effort := openai.effort_word(thinking):
+        body["reasoning"] = {"effort": effort}
+    if thinking.visible:
+        body.setdefault("reasoning", {})["summary"] = "auto"
+    if thinking.signed:
+        body["include"] = [_SIGNATURES]

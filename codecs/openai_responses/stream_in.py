@@ -1,0 +1,173 @@
+"""Reads the events of a streamed response. Deltas are trusted first; whole items fill their gaps."""
+
+from dataclasses import dataclass, field
+
+from dragoman.codecs.openai_responses import items, response
+from dragoman.codecs.shared import openai
+from dragoman.codecs.shared.decoding import OpenPart, StreamDecoder
+from dragoman.codecs.shared.reading import Malformed, count, kind_of, need, objects, table, text
+from dragoman.events import flowing_text
+from dragoman.jsontext import JsonObject, dump
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import FORMAT_OPENAI_RESPONSES, Http
+
+_SAID = {"response.output_text.delta": "text", "response.refusal.delta": "refusal"}
+_THOUGHT = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_ARGUMENTS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
+_OPENING = ("response.created", "response.queued", "response.in_progress")
+_ITEM_BYTES = 256
+
+
+@dataclass(slots=True)
+class _Item:
+    at: str
+    # A message's own fields, until its first part takes them.
+    fields: JsonObject = field(default_factory=dict)
+    # By their index in the content. A call or reasoning is one part.
+    parts: dict[int, OpenPart] = field(default_factory=dict)
+    paragraph: object = None
+    done: bool = False
+
+
+class Decoder(StreamDecoder):
+    sentinel = b"[DONE]"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: dict[int, _Item] = {}
+        self._latest: OpenPart | None = None
+
+    def read(self, name: str, body: JsonObject, at: str) -> None:
+        kind = kind_of(body, at, "error" if body.get("error") else name)
+        if kind in _SAID:
+            index = count(body, "content_index", at) or 0
+            self.more(self._said(self._item(body, at), index, _SAID[kind]), text(body, "delta", at))
+        elif kind in _ARGUMENTS:
+            if (call := self._item(body, at).parts.get(0)) is None:
+                raise Malformed(f"{at}/output_index", "no call with this index is open")
+            self.more(call, text(body, "delta", at))
+        elif kind in _THOUGHT:
+            self._read_thought(self._item(body, at), kind, body, at)
+        elif kind == "response.output_item.added":
+            self._read_added(self._item(body, at), need(body, "item", dict, at), f"{at}/item")
+        elif kind == "response.content_part.done":
+            entry, index = need(body, "part", dict, at), count(body, "content_index", at) or 0
+            if entry.get("type") != "reasoning_text":
+                self._read_entry(self._item(body, at), index, entry, f"{at}/part")
+        elif kind == "response.output_item.done":
+            self._read_done(self._item(body, at), need(body, "item", dict, at), f"{at}/item")
+        elif kind in _OPENING and not self.started:
+            response.read_header(self.reply, table(body, "response", at), f"{at}/response")
+            self.start()
+        elif kind in ("response.completed", "response.incomplete"):
+            self._read_end(need(body, "response", dict, at), f"{at}/response")
+        elif kind == "response.failed":
+            failed = table(body, "response", at)
+            response.read_usage(self.reply, failed, f"{at}/response")
+            self.fail(response.read_failure(failed), at)
+        elif kind == "error":
+            self.fail(openai.decode_error(body, Http()), at)
+
+    def _item(self, body: JsonObject, at: str) -> _Item:
+        return self._item_at(count(body, "output_index", at) or 0, at)
+
+    def _item_at(self, index: int, at: str) -> _Item:
+        if index not in self._items:
+            self._items[index] = _Item(at)
+            self.keeping(_ITEM_BYTES)
+        return self._items[index]
+
+    def _begin(self, item: _Item, index: int, part: ir.Part) -> OpenPart:
+        """Some servers never say that text is done, and what follows must not wait for it."""
+        if self._latest is not None and self._latest.kind != "call":
+            self.close(self._latest)
+        self.keeping(_ITEM_BYTES)
+        self._latest = item.parts[index] = self.begin(part)
+        return self._latest
+
+    def _said(self, item: _Item, index: int, kind: str) -> OpenPart:
+        if (opened := item.parts.get(index)) is not None and self.is_open(opened):
+            return opened
+        part = ir.Part(path=item.at, text="") if kind == "text" else ir.Part(path=item.at, refusal="")
+        items.keep_message_fields(part, item.fields)
+        item.fields = {}
+        return self._begin(item, index, part)
+
+    def _read_thought(self, item: _Item, kind: str, body: JsonObject, at: str) -> None:
+        opened, paragraph = item.parts.get(0), (kind, body.get("summary_index"), body.get("content_index"))
+        if opened is None or not self.is_open(opened):
+            dialect = items.RAW_THOUGHTS if kind == _THOUGHT[1] else ""
+            thoughts = ir.Reasoning(origin=FORMAT_OPENAI_RESPONSES, dialect=dialect)
+            opened = self._begin(item, 0, ir.Part(reasoning=thoughts, path=item.at))
+        if piece := text(body, "delta", at):
+            self.more(opened, items.PARAGRAPH * bool(opened.length and paragraph != item.paragraph) + piece)
+            item.paragraph = paragraph
+
+    def _read_added(self, item: _Item, fields: JsonObject, at: str) -> None:
+        kind, item.at = kind_of(fields, at), at
+        if item.done:  # Some servers number every item zero.
+            item.parts, item.done = {}, False
+        if kind == "message":
+            item.fields = fields | {"status": None}
+            self.keeping(len(dump(fields)))
+        elif kind in items.CALL_TYPES:
+            part = ir.Part()
+            items.read_call(part, fields | {"status": None}, at)
+            part.call.arguments = ""
+            self._begin(item, 0, part)
+
+    def _read_entry(self, item: _Item, index: int, entry: JsonObject, at: str) -> None:
+        if index in item.parts and not self.is_open(item.parts[index]):
+            return
+        part = ir.Part(path=item.at)
+        items.read_said(part, entry, at, index, in_reply=True)
+        if (kind := part.WhichOneof("kind")) in ("text", "refusal"):
+            self._complete(self._said(item, index, kind), part)
+        else:
+            self.close(self._begin(item, index, part))
+
+    def _read_done(self, item: _Item, fields: JsonObject, at: str) -> None:
+        if item.done:
+            return
+        kind, item.done = kind_of(fields, at), True
+        if kind == "message":
+            for index, (path, entry) in enumerate(objects(fields.get("content"), f"{at}/content")):
+                self._read_entry(item, index, entry, path)
+            return
+        holder = ir.Choice()
+        items.read_item(holder, fields, at)
+        part, opened = holder.parts[0], item.parts.get(0)
+        if opened is not None and self.is_open(opened):
+            if kind in items.CALL_TYPES:
+                del part.native[:]  # They came with its start.
+            self._complete(opened, part)
+        elif opened is None or part.reasoning.signature:
+            if opened is not None:
+                part.reasoning.text = ""
+            self.close(self._begin(item, 0, part))
+
+    def _complete(self, opened: OpenPart, whole: ir.Part) -> None:
+        if opened.kind != "reasoning" or not opened.length:
+            self.more(opened, flowing_text(whole)[opened.length :])
+        closing = opened.closing
+        closing.citations.extend(whole.citations)
+        closing.native.extend(whole.native)
+        if opened.kind == "reasoning":
+            closing.reasoning.MergeFrom(whole.reasoning)
+            closing.reasoning.text = ""
+        self.close(opened)
+
+    def _read_end(self, body: JsonObject, at: str) -> None:
+        if body.get("status") == "failed":
+            self.fail(response.read_failure(body), at)
+            return
+        header = ir.Response()
+        response.read_header(header if self.started else self.reply, body, at)
+        output = list(objects(body.pop("output", None), f"{at}/output"))
+        # Where the two numberings differ, the events are all that can be trusted.
+        if all(index < len(output) for index in self._items):
+            for index, (path, fields) in enumerate(output):
+                self._read_done(self._item_at(index, path), fields, path)
+        self.close_all()
+        response.read_ending(self.reply, body, at, self.kinds)
+        self.end()

@@ -1,0 +1,140 @@
+"""Writes the events of a streamed response. The last repeats the whole reply, so that is kept."""
+
+from dragoman.codecs.openai_responses import items, response
+from dragoman.codecs.shared import openai
+from dragoman.codecs.shared.encoding import StreamEncoder
+from dragoman.codecs.shared.framing import sse
+from dragoman.jsontext import Json, JsonObject
+from dragoman.v1 import ir_pb2 as ir
+
+# The only codes that a failed response may have; clients retry on them.
+_FAILURE_CODES = {
+    ir.ERROR_KIND_RATE_LIMIT: "rate_limit_exceeded",
+    ir.ERROR_KIND_INVALID_REQUEST: "invalid_prompt",
+}
+
+
+class Encoder(StreamEncoder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._sequence = 0
+        self._output = response.Output("")
+        # The fields that say which part an event is about.
+        self._place: JsonObject = {}
+        self._has_summary = False
+
+    def keeps(self) -> bool:
+        return True
+
+    def start(self) -> None:
+        self._output = response.Output(self.header.id)
+        for kind in ("created", "in_progress"):
+            self._event(kind, response=response.write_header(self.header, "in_progress"))
+
+    def open(self) -> None:
+        output, part = self._output, self.part
+        if self.kind not in ("text", "refusal"):
+            self._end_message()
+            item = output.item_for(part, "in_progress")
+            if self.kind == "reasoning":
+                item.pop("encrypted_content", None)
+            self._place, self._has_summary = (
+                {"item_id": item.get("id"), "output_index": len(output.items)},
+                False,
+            )
+            self._event("output_item.added", output_index=len(output.items), item=item)
+            return
+        message, is_new = output.message, output.begins_message(part)
+        if message is None or is_new:
+            self._end_message()
+            message = output.add_message()
+        entry = items.write_said(part, message)
+        message["content"].pop()
+        index = len(output.items) - 1
+        if is_new:
+            self._event("output_item.added", output_index=index, item=message | {"status": "in_progress"})
+        self._place = {
+            "item_id": message["id"],
+            "output_index": index,
+            "content_index": len(message["content"]),
+        }
+        self._event("content_part.added", **self._place, part=entry)
+
+    def delta(self, text: str) -> None:
+        if self.kind == "text":
+            self._event("output_text.delta", **self._place, delta=text, logprobs=[])
+        elif self.kind == "reasoning":
+            if not self._has_summary:
+                self._has_summary, self._place["summary_index"] = True, 0
+                self._event(
+                    "reasoning_summary_part.added", **self._place, part={"type": "summary_text", "text": ""}
+                )
+            self._event("reasoning_summary_text.delta", **self._place, delta=text)
+        else:
+            self._event(f"{self._stem()}.delta", **self._place, delta=text)
+
+    def close(self) -> None:
+        output, part, place = self._output, self.part, self._place
+        self.held += part.ByteSize() + 256
+        if self.kind in ("text", "refusal") and output.message is not None:
+            output.refused |= self.kind == "refusal"
+            self._close_entry(items.write_said(part, output.message))
+            return
+        if self.kind == "call":
+            whole = (
+                {"input": part.call.arguments} if part.call.freeform else {"arguments": part.call.arguments}
+            )
+            self._event(f"{self._stem()}.done", **place, name=part.call.name, **whole)
+        elif self._has_summary:
+            self._event("reasoning_summary_text.done", **place, text=part.reasoning.text)
+            self._event(
+                "reasoning_summary_part.done",
+                **place,
+                part={"type": "summary_text", "text": part.reasoning.text},
+            )
+        output.add(part)
+        self._event("output_item.done", output_index=place["output_index"], item=output.items[-1])
+
+    def end(self, reply: ir.Response) -> None:
+        whole = response.write_whole(self.header, reply, self._output)
+        self._end_message()
+        complete = response.is_complete(reply.choices[0].stop_reason, self._output)
+        self._event("completed" if complete else "incomplete", response=whole)
+
+    def error(self, error: ir.ApiError) -> None:
+        """SDKs raise on the nested `error`, the documented fields are flat, and Codex reads `failed`."""
+        fields = openai.error_fields(error)
+        flat = {"code": fields["code"], "message": error.message, "param": None}
+        self._write({"type": "error", **flat, "error": fields})
+        failure = {"code": _FAILURE_CODES.get(error.kind, "server_error"), "message": error.message}
+        self._event("failed", response=response.write_header(self.header, "failed") | {"error": failure})
+
+    def _close_entry(self, entry: JsonObject) -> None:
+        if self.kind == "refusal":
+            self._event("refusal.done", **self._place, refusal=self.part.refusal)
+        else:
+            for index, cited in enumerate(entry["annotations"] if self.part.citations else ()):
+                self._event(
+                    "output_text.annotation.added", **self._place, annotation_index=index, annotation=cited
+                )
+            self._event("output_text.done", **self._place, text=self.part.text, logprobs=[])
+        self._event("content_part.done", **self._place, part=entry)
+
+    def _end_message(self) -> None:
+        output = self._output
+        if output.message is not None:
+            self._event("output_item.done", output_index=len(output.items) - 1, item=output.message)
+            output.message = None
+
+    def _stem(self) -> str:
+        if self.kind == "refusal":
+            return "refusal"
+        return "custom_tool_call_input" if self.part.call.freeform else "function_call_arguments"
+
+    def _event(self, kind: str, **fields: Json) -> None:
+        self._write({"type": f"response.{kind}", **fields})
+
+    def _write(self, body: JsonObject) -> None:
+        body["sequence_number"] = self._sequence
+        self._sequence += 1
+        self.written.append(sse(body, body["type"]))

@@ -1,0 +1,148 @@
+"""The tools and tool choice of Responses."""
+
+from collections.abc import Iterable
+
+from dragoman.codecs.openai_responses.native import NATIVE
+from dragoman.codecs.shared.openai import TOOL_MODE_WORDS, TOOL_MODES
+from dragoman.codecs.shared.reading import kind_of, mismatch, need, objects, strings, table, take, text, word
+from dragoman.codecs.shared.settings import read_location, write_location
+from dragoman.jsontext import Json, JsonObject, dump, verbatim
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import ENFORCEMENT_ADVISORY, ENFORCEMENT_PREFERRED, ENFORCEMENT_REQUIRED
+
+_STRICT = {True: ENFORCEMENT_REQUIRED, False: ENFORCEMENT_ADVISORY, None: ENFORCEMENT_PREFERRED}
+_CLIENT_TOOLS = ("function", "custom")
+
+
+def read_tool_list(request: ir.Request, listed: Json, at: str, dialect: str = "") -> None:
+    for path, item in objects(listed, at):
+        if kind_of(item, path, "function") != "namespace" or not item.get("tools"):
+            _read_tool(request.tools.add(path=path, dialect=dialect), item, path)
+            continue
+        del item["type"]
+        name, description = need(item, "name", str, path), text(item, "description", path)
+        for inside, member in objects(item.pop("tools"), f"{path}/tools"):
+            tool = request.tools.add(
+                path=inside, dialect=dialect, namespace=name, namespace_description=description
+            )
+            _read_tool(tool, member, inside)
+        NATIVE.keep(request, item, path)
+
+
+def _read_tool(tool: ir.Tool, item: JsonObject, at: str) -> None:
+    kind = kind_of(item, at, "function")
+    if kind not in _CLIENT_TOOLS and not kind.startswith("web_search"):
+        NATIVE.keep_whole(tool.opaque, item)
+        return
+    item.pop("type", None)
+    if kind not in _CLIENT_TOOLS:
+        _read_search(tool, item, at)
+        NATIVE.keep_incidental(tool, {"type": kind if kind != "web_search" else None})
+    else:
+        tool.name, tool.description = need(item, "name", str, at), text(item, "description", at)
+    if kind == "function":
+        tool.enforcement = _STRICT[take(item, "strict", bool, at)]
+        if (schema := take(item, "parameters", dict, at)) is not None:
+            tool.schema, tool.schema_path = dump(schema), f"{at}/parameters"
+    elif kind == "custom":
+        grammar = table(item, "format", at)
+        tool.freeform.grammar = text(grammar, "definition", f"{at}/format")
+        tool.freeform.syntax = text(grammar, "syntax", f"{at}/format")
+    NATIVE.keep(tool, item)
+
+
+def _read_search(tool: ir.Tool, item: JsonObject, at: str) -> None:
+    search, filters, tool.name = tool.web_search, table(item, "filters", at), "web_search"
+    search.context_size = text(item, "search_context_size", at)
+    search.allowed_domains.extend(strings(filters, "allowed_domains", f"{at}/filters"))
+    read_location(search.location, table(item, "user_location", at), f"{at}/user_location")
+    NATIVE.keep(tool, filters, "/filters")
+
+
+def read_choice(request: ir.Request, body: JsonObject) -> None:
+    """A choice that the IR cannot say stays in the body, as a native field."""
+    given, at, choice = body.get("tool_choice"), "/tool_choice", request.tool_choice
+    if given is None:
+        return
+    request.paths["tool_choice"] = at
+    if type(given) is str:
+        choice.mode = word(body, "tool_choice", TOOL_MODES) or ir.TOOL_MODE_UNSPECIFIED
+        return
+    if type(given) is not dict:
+        raise mismatch(at, "a string or an object", given)
+    among = kind_of(given, at) == "allowed_tools"
+    references = list(objects(given.get("tools"), f"{at}/tools")) if among else [(at, given)]
+    if any(item.get("type") not in _CLIENT_TOOLS for _, item in references):
+        return
+    choice.names[:] = [need(item, "name", str, path) for path, item in references]
+    choice.mode = (word(given, "mode", TOOL_MODES) or ir.TOOL_MODE_AUTO) if among else ir.TOOL_MODE_REQUIRED
+    if not choice.names:
+        choice.mode = ir.TOOL_MODE_NONE
+    del body["tool_choice"]
+
+
+def write_tool_list(tools: Iterable[ir.Tool]) -> list[JsonObject]:
+    listed: list[JsonObject] = []
+    groups: dict[str, list[JsonObject]] = {"": listed}
+    for tool in tools:
+        if (name := tool.namespace) not in groups:
+            groups[name] = []
+            listed.append(
+                {
+                    "type": "namespace",
+                    "name": name,
+                    "description": tool.namespace_description,
+                    "tools": groups[name],
+                }
+            )
+        groups[name].append(_write_tool(tool))
+    return listed
+
+
+def _write_tool(tool: ir.Tool) -> JsonObject:
+    kind = tool.WhichOneof("kind")
+    if kind == "opaque":
+        return NATIVE.whole(tool, tool.opaque)
+    if kind == "web_search":
+        return NATIVE.write(tool, _write_search(tool.web_search))
+    item: JsonObject = {"type": "custom" if kind == "freeform" else "function", "name": tool.name}
+    if description := tool.description:
+        item["description"] = description
+    if kind != "freeform":
+        item["parameters"] = verbatim(tool.schema) if kind else {"type": "object", "properties": {}}
+        # Left out, it would mean "strict where possible".
+        if tool.enforcement != ENFORCEMENT_PREFERRED:
+            item["strict"] = tool.enforcement == ENFORCEMENT_REQUIRED
+    elif tool.freeform.grammar:
+        item["format"] = {
+            "type": "grammar",
+            "syntax": tool.freeform.syntax,
+            "definition": tool.freeform.grammar,
+        }
+    return NATIVE.write(tool, item)
+
+
+def _write_search(search: ir.WebSearch) -> JsonObject:
+    item: JsonObject = {"type": "web_search"}
+    if search.allowed_domains:
+        item["filters"] = {"allowed_domains": list(search.allowed_domains)}
+    if search.context_size:
+        item["search_context_size"] = search.context_size
+    if place := write_location(search.location):
+        item["user_location"] = {"type": "approximate", **place}
+    return item
+
+
+def write_choice(request: ir.Request, body: JsonObject) -> None:
+    choice = request.tool_choice
+    if choice.names and choice.mode != ir.TOOL_MODE_NONE:
+        freeform = {tool.name for tool in request.tools if tool.HasField("freeform")}
+        references = [{"type": _CLIENT_TOOLS[name in freeform], "name": name} for name in choice.names]
+        among = {"type": "allowed_tools", "mode": TOOL_MODE_WORDS[choice.mode], "tools": references}
+        body["tool_choice"] = (
+            references[0] if choice.mode == ir.TOOL_MODE_REQUIRED and len(references) == 1 else among
+        )
+    elif choice.mode:
+        body["tool_choice"] = TOOL_MODE_WORDS[choice.mode]
+    if choice.HasField("parallel"):
+        body["parallel_tool_calls"] = choice.parallel

@@ -1,0 +1,74 @@
+"""What every format's stream encoder does: it spells IR events, of one part at a time."""
+
+from abc import ABC, abstractmethod
+
+from dragoman.events import joined
+from dragoman.v1 import ir_pb2 as ir
+
+
+class StreamEncoder(ABC):
+    content_type = "text/event-stream"
+    is_text = True
+    # What may be written between events without meaning anything.
+    keep_alive = b":\n\n"
+
+    def __init__(self) -> None:
+        self.written: list[bytes] = []
+        self.held = 0
+        self.omit_usage = False
+        self.header = ir.Response()
+        # The open part, its kind, and how many came before it.
+        self.part = ir.Part()
+        self.kind: str | None = None
+        self.index = -1
+        self._deltas: list[str] | None = None
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def open(self) -> None: ...
+
+    @abstractmethod
+    def delta(self, text: str) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """`part` now has what came last, and its text if the encoder `keeps` that."""
+
+    @abstractmethod
+    def end(self, reply: ir.Response) -> None: ...
+
+    @abstractmethod
+    def error(self, error: ir.ApiError) -> None:
+        """May come at any point, even first."""
+
+    def keeps(self) -> bool:
+        """A signature is sealed together with the text that it covers."""
+        return self.kind == "reasoning"
+
+    def write(self, event: ir.StreamEvent) -> None:
+        match event.WhichOneof("kind"):
+            case "delta":
+                text = event.delta
+                if self._deltas is not None:
+                    self._deltas.append(text)
+                    self.held += len(text)
+                self.delta(text)
+            case "open":
+                self.part, self.kind = event.open, event.open.WhichOneof("kind")
+                self.index += 1
+                self._deltas = [] if self.keeps() else None
+                self.open()
+            case "close":
+                joined(self.part, self._deltas or (), event.close)
+                self.held -= sum(map(len, self._deltas or ()))
+                self._deltas = None
+                self.close()
+            case "start":
+                self.header = event.start
+                self.start()
+            case "end":
+                self.end(event.end)
+            case "error":
+                self.error(event.error)

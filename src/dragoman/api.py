@@ -1,0 +1,151 @@
+"""The service's calls as functions. They answer with the service's own messages, and raise DragomanError."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from dragoman.diagnostics import failure
+from dragoman.formats import format_named
+from dragoman.pipeline import lowering, streams
+from dragoman.pipeline import retry as retrying
+from dragoman.pipeline import translate as translating
+from dragoman.pipeline import validate as validating
+from dragoman.pipeline.checks import drive
+from dragoman.pipeline.replies import reply_context
+from dragoman.profiles import Profiles, built_in
+from dragoman.v1 import service_pb2 as api
+from dragoman.v1.common_pb2 import FORMAT_UNSPECIFIED, Format, Http
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
+from dragoman.v1.ir_pb2 import STOP_REASON_UNSPECIFIED, Ir, StopReason
+
+_KINDS = {"request": api.KIND_REQUEST, "response": api.KIND_RESPONSE, "error": api.KIND_ERROR}
+
+
+def translate(
+    payload: str | bytes | Ir,
+    *,
+    source: str = "",
+    target: str = "",
+    model: str = "",
+    kind: Literal["request", "response", "error"] | None = None,
+    context: bytes = b"",
+    profile: str = "",
+    policy: api.Policy | None = None,
+    http: Http | None = None,
+    include_ir: bool = False,
+    profiles: Profiles | None = None,
+) -> api.TranslateResponse:
+    """Translates one body. It is a request, or, with a `context`, a response, unless `kind` says otherwise."""
+    call = api.TranslateRequest()
+    call.source, call.target, call.model = _format(source), _format(target), model
+    if isinstance(payload, str):
+        try:
+            call.payload = payload
+        except UnicodeEncodeError:
+            call.payload = _encodable(payload)
+    elif isinstance(payload, bytes):
+        call.raw_payload = payload
+    elif isinstance(payload, Ir):
+        call.ir.CopyFrom(payload)
+    else:
+        raise TypeError(f"the payload must be JSON text, bytes or an Ir, not {type(payload).__name__}")
+    if kind or context:
+        if kind is not None and kind not in _KINDS:
+            raise failure(CODE_BAD_CALL, "", f"unknown kind {kind!r}; the kinds are {', '.join(_KINDS)}")
+        call.kind, call.context = _KINDS[kind or "response"], context
+    if profile or policy or http or include_ir:
+        call.MergeFrom(api.TranslateRequest(profile=profile, policy=policy, http=http, include_ir=include_ir))
+    return translating.translate(call, profiles or built_in())
+
+
+class StreamTranslator:
+    """Translates one streamed response. It does no I/O, so it serves blocking and async code alike."""
+
+    def __init__(self, *, source: str = "", target: str = "", context: bytes = b"") -> None:
+        self._translator = streams.StreamTranslator(reply_context(context, _format(source), _format(target)))
+
+    def feed(self, chunk: bytes | str) -> api.TranslateStreamResponse:
+        """Takes the next piece of the provider's body, cut anywhere."""
+        return drive(self._translator.feed(_encodable(chunk) if isinstance(chunk, str) else chunk))
+
+    def finish(self) -> api.TranslateStreamResponse:
+        """Call it once, when the provider's body has ended. The answer has the usage and the checks."""
+        return drive(self._translator.finish())
+
+
+def translate_stream(
+    chunks: Iterable[bytes] | Iterable[str], *, source: str = "", target: str = "", context: bytes = b""
+) -> Iterator[api.TranslateStreamResponse]:
+    """One answer for each chunk, and a last one with the usage and the checks."""
+    translator = StreamTranslator(source=source, target=target, context=context)
+    yield from map(translator.feed, chunks)
+    yield translator.finish()
+
+
+def validate(
+    text: str,
+    *,
+    schema: str | None = None,
+    context: bytes | None = None,
+    tool: str = "",
+    exact: bool = False,
+    ignore_formats: bool = False,
+    unknown_fields: api.UnknownFields.ValueType = api.UNKNOWN_FIELDS_UNSPECIFIED,
+    stop_reason: StopReason.ValueType = STOP_REASON_UNSPECIFIED,
+) -> api.ValidateResponse:
+    """Checks a model's output against a JSON Schema, given as text, or against a request's context."""
+    if schema is not None and context is not None:
+        raise failure(CODE_BAD_CALL, "", "give either a schema or a context")
+    check = api.OutputCheck(
+        text=_encodable(text),
+        schema=schema,
+        context=context,
+        tool=tool,
+        exact=exact,
+        ignore_formats=ignore_formats,
+        unknown_fields=unknown_fields,
+        stop_reason=stop_reason,
+    )
+    return validating.validate(api.ValidateRequest(output=check), built_in())
+
+
+def validate_request(
+    payload: str,
+    *,
+    format: str,
+    model: str = "",
+    profile: str = "",
+    http: Http | None = None,
+    profiles: Profiles | None = None,
+) -> api.ValidateResponse:
+    """Would the provider accept this request? If not, the answer's payload is one that it would."""
+    check = api.RequestCheck(
+        format=_format(format), payload=_encodable(payload), model=model, profile=profile, http=http
+    )
+    return validating.validate(api.ValidateRequest(request=check), profiles or built_in())
+
+
+def lower_schema(
+    schema: str,
+    *,
+    profile: str,
+    policy: api.Policy | None = None,
+    examples: Iterable[str] = (),
+    profiles: Profiles | None = None,
+) -> api.LowerSchemaResponse:
+    """Lowers one schema, for callers that build their own requests."""
+    call = api.LowerSchemaRequest(schema=schema, profile=profile, policy=policy, examples=examples)
+    return lowering.lower_schema(call, profiles or built_in())
+
+
+def retry(request: api.RetryRequest, *, profiles: Profiles | None = None) -> api.RetryResponse:
+    """Builds the request that asks the model to mend a reply which failed its checks."""
+    return retrying.retry(request, profiles or built_in())
+
+
+def _format(name: str) -> Format.ValueType:
+    return format_named(name) if name else FORMAT_UNSPECIFIED
+
+
+def _encodable(text: str) -> str:
+    """Half a surrogate pair becomes its JSON escape, which is then replaced and reported."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,60 @@
+"""Whole parts as stream events, and stream events as whole parts."""
+
+from collections.abc import Iterable
+
+from dragoman.v1 import ir_pb2 as ir
+
+
+def flowing_text(part: ir.Part) -> str:
+    """The share of a part that a stream carries as deltas."""
+    return part.text or part.call.arguments or part.reasoning.text or part.refusal
+
+
+def set_flowing_text(part: ir.Part, text: str) -> None:
+    match part.WhichOneof("kind"):
+        case "text":
+            part.text = text
+        case "call":
+            part.call.arguments = text
+        case "reasoning":
+            part.reasoning.text = text
+        case "refusal":
+            part.refusal = text
+
+
+def split(part: ir.Part, number: int) -> list[ir.StreamEvent]:
+    opening, closing = ir.StreamEvent(open=part, part=number), ir.StreamEvent(part=number)
+    set_flowing_text(opening.open, "")
+    opening.open.ClearField("citations")
+    closing.close.SetInParent()
+    closing.close.citations.extend(part.citations)
+    text = flowing_text(part)
+    return [opening, ir.StreamEvent(delta=text, part=number), closing] if text else [opening, closing]
+
+
+def joined(opening: ir.Part, deltas: Iterable[str], closing: ir.Part) -> ir.Part:
+    """Completes `opening` in place."""
+    opening.MergeFrom(closing)
+    set_flowing_text(opening, "".join(deltas))
+    return opening
+
+
+def assemble(events: Iterable[ir.StreamEvent]) -> ir.Response:
+    """The response that a stream which ended well adds up to."""
+    response = ir.Response()
+    parts: dict[int, tuple[ir.Part, list[str]]] = {}
+    for event in events:
+        match event.WhichOneof("kind"):
+            case "start":
+                response.MergeFrom(event.start)
+            case "open":
+                parts[event.part] = (event.open, [])
+            case "delta":
+                parts[event.part][1].append(event.delta)
+            case "close":
+                joined(*parts[event.part], event.close)
+            case "end":
+                response.ClearField("usage")
+                response.MergeFrom(event.end)
+    response.choices[0].parts.extend(part for part, _ in parts.values())
+    return response

@@ -1,0 +1,151 @@
+"""Puts a reply in the terms that the client's format has, and gives back the client's own names."""
+
+from dragoman.context import Context, ToolRecord, qualified
+from dragoman.diagnostics import DragomanError, clipped, diagnostic
+from dragoman.formats import FORMAT_NAMES, ReplyTraits
+from dragoman.jsontext import JsonError, parse
+from dragoman.passes.arguments import FREEFORM_KEY, make_object, wrap_freeform
+from dragoman.passes.names import digest
+from dragoman.passes.natives import drop_foreign_fields, dropped_block
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+
+_ID_LENGTH = 24
+# What a format says in place of a reason that it has no word for. Failing that, it says "finished".
+_NEAREST_STOP = {ir.STOP_REASON_PAUSED: ir.STOP_REASON_OUTPUT_LIMIT}
+
+
+class ReplyFitting:
+    """Serves one reply, whole or streamed."""
+
+    def __init__(self, context: Context, traits: ReplyTraits, found: list[pb.Diagnostic]) -> None:
+        self.context, self.traits, self.found = context, traits, found
+        self.same_format = context.client == context.provider
+        # Whether the reply now says something else than it did.
+        self.changed = False
+        self._reply_id = ""
+        self._call_ids: set[str] = set()
+
+    def fit_header(self, response: ir.Response, seed: str) -> None:
+        """Ids that are missing are made from `seed`, so that the same reply always gets the same."""
+        response.id = self._reply_id = response.id or f"reply_{digest(seed, _ID_LENGTH)}"
+        response.model = response.model or self.context.model
+
+    def fit_part(self, part: ir.Part) -> bool:
+        """Whether the part stays. In a stream, its text has not come yet."""
+        kind, client = part.WhichOneof("kind"), FORMAT_NAMES[self.context.client]
+        if kind == "json":
+            part.text = part.json
+        elif kind == "opaque" and part.opaque.format != self.context.client:
+            self.found.append(dropped_block(part))
+            return False
+        elif kind == "result" or (kind == "media" and not self.traits.media and not self.same_format):
+            self._report(pb.CODE_CONTENT_DROPPED, part.path, f"a reply in {client} cannot hold this {kind}")
+            return False
+        self.fit_details(part, part.path, part.reasoning.origin)
+        return True
+
+    def fit_details(self, part: ir.Part, path: str, origin: int) -> None:
+        """The fields beside a part's content. Those of reasoning travel in its seal."""
+        if part.native and not (origin and all(native.format == origin for native in part.native)):
+            drop_foreign_fields(part, path, self.context.client, self.found)
+        if part.citations and not self.traits.citations and not self.same_format:
+            self._report(
+                pb.CODE_CONTENT_DROPPED, path, "the client's format has no place for these citations"
+            )
+            del part.citations[:]
+        for citation in part.citations:
+            drop_foreign_fields(citation, path, self.context.client, [])
+
+    def restore_names(self, part: ir.Part) -> ToolRecord | None:
+        call, tools = part.call, self.context.tools
+        before = (call.name, call.namespace, call.id, call.dialect)
+        # A tool that is loaded on demand is called with its own name as the namespace.
+        on_demand = call.namespace == call.name
+        record = tools.get(qualified(call.namespace, call.name)) or (
+            tools.get(call.name) if on_demand else None
+        )
+        if record is not None:
+            call.name, call.dialect = record.name, record.dialect
+            call.namespace = record.namespace or (record.name if on_demand else "")
+        if call.namespace and not self.traits.namespaces:
+            code = pb.CODE_METADATA_DROPPED if on_demand else pb.CODE_FIELD_DROPPED
+            self._report(code, part.path, "the client's format has no namespaces for tools")
+            call.namespace = ""
+        call.id = self.context.call_ids.get(call.id, call.id)
+        if not self.same_format and (not call.id or call.id in self._call_ids):
+            cause = "an earlier call has this id" if call.id else "the call had no id"
+            call.id = f"call_{digest(f'{self._reply_id}/{len(self._call_ids)}', _ID_LENGTH)}"
+            self._report(pb.CODE_ID_CHANGED, part.path, cause)
+        self._call_ids.add(call.id)
+        self.changed |= before != (call.name, call.namespace, call.id, call.dialect)
+        return record
+
+    def needs_whole_arguments(self, call: ir.ToolCall, record: ToolRecord | None) -> bool:
+        wrapped = record is not None and record.freeform
+        return wrapped or self.traits.whole_calls or (call.freeform and not self.traits.freeform_calls)
+
+    def fit_arguments(self, part: ir.Part, record: ToolRecord | None) -> None:
+        call = part.call
+        if record is not None and record.freeform and not call.freeform:
+            self._unwrap(part)
+        if call.freeform and not self.traits.freeform_calls:
+            wrap_freeform(call)
+            self._report(pb.CODE_CONTENT_CONVERTED, part.path, "the call's text became its one argument")
+        elif self.traits.object_arguments and (change := make_object(part)):
+            self.found.append(change)
+
+    def _unwrap(self, part: ir.Part) -> None:
+        call = part.call
+        call.freeform = self.changed = True
+        try:
+            arguments = parse(call.arguments)
+        except (JsonError, DragomanError):
+            arguments = None
+        if (
+            type(arguments) is dict
+            and arguments.keys() == {FREEFORM_KEY}
+            and type(arguments[FREEFORM_KEY]) is str
+        ):
+            call.arguments = arguments[FREEFORM_KEY]
+        else:
+            message = (
+                "the arguments are not the one text that this tool takes, and are its input as they stand"
+            )
+            self._report(pb.CODE_CONTENT_ALTERED, part.path, message)
+
+    def fit_ending(self, response: ir.Response) -> None:
+        """Stop reasons, and the fields of the reply as a whole."""
+        found: list[pb.Diagnostic] = []
+        drop_foreign_fields(response, "", self.context.client, found)
+        self.found += [item for item in found if item.code != pb.CODE_METADATA_DROPPED]
+        # Every reply has a dozen of these, such as echoes of the request, so they share one report.
+        if paths := [item.path for item in found if item.code == pb.CODE_METADATA_DROPPED]:
+            message = f"the client's format has no place for {clipped(', '.join(paths), 1000)}"
+            self._report(pb.CODE_METADATA_DROPPED, paths[0] if len(paths) == 1 else "", message)
+        for choice in response.choices:
+            drop_foreign_fields(choice, choice.path, self.context.client, self.found)
+            if not self.same_format:
+                self._fit_stop(choice)
+
+    def _fit_stop(self, choice: ir.Choice) -> None:
+        traits, path = self.traits, choice.stop_path
+        if choice.stop_explanation and choice.stop_reason not in traits.explained:
+            self._report(pb.CODE_FIELD_DROPPED, path, "the client's format has no place for the explanation")
+            choice.stop_explanation = ""
+        if choice.stop_sequence and not traits.names_stop_sequence:
+            self._report(
+                pb.CODE_METADATA_DROPPED, path, "the client's format does not name the stop sequence"
+            )
+        if choice.stop_reason not in traits.stop_reasons:
+            given = ir.StopReason.Name(choice.stop_reason)
+            choice.stop_reason = _NEAREST_STOP.get(choice.stop_reason, ir.STOP_REASON_FINISHED)
+            message = f"the client's format has no word for {given}"
+            self._report(
+                pb.CODE_STOP_REASON_CHANGED,
+                path,
+                f"{message}; it says {ir.StopReason.Name(choice.stop_reason)}",
+            )
+
+    def _report(self, code: pb.Code.ValueType, path: str, message: str) -> None:
+        self.found.append(diagnostic(code, path, message))

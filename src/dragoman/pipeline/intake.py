@@ -1,0 +1,49 @@
+"""From a call's input to the IR."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from dragoman.codecs.shared.reading import Malformed, mismatch
+from dragoman.diagnostics import failure
+from dragoman.jsontext import JsonError, JsonObject, parse_leniently
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1.common_pb2 import Http
+from dragoman.v1.service_pb2 import TranslateRequest
+
+T = TypeVar("T")
+
+JSON_HEADERS = {"content-type": "application/json"}
+
+
+def payload_of(call: TranslateRequest, code: pb.Code.ValueType) -> str:
+    """`code` says whose fault a bad payload is."""
+    given = call.WhichOneof("input")
+    if given == "payload":
+        return call.payload
+    if given is None:
+        raise failure(pb.CODE_BAD_CALL, "", "give a `payload`, a `raw_payload` or an `ir` to translate")
+    try:
+        return call.raw_payload.decode()
+    except UnicodeDecodeError as error:
+        raise failure(code, "", f"the payload is not UTF-8 (byte {error.start})") from None
+
+
+def decoded(
+    payload: str, decode: Callable[[JsonObject], T], code: pb.Code.ValueType, found: list[pb.Diagnostic]
+) -> T:
+    try:
+        body = parse_leniently(payload, found)
+        if type(body) is not dict:
+            raise mismatch("", "a JSON object", body)
+        return decode(body)
+    except JsonError as error:
+        cause = f"the payload is not JSON: {error}" if payload.strip() else "the payload is empty"
+        raise failure(code, "", cause) from None
+    except Malformed as error:
+        raise failure(code, error.path, error.message) from None
+    except RecursionError:
+        raise failure(pb.CODE_LIMIT_EXCEEDED, "", "the payload is nested too deeply") from None
+
+
+def headers_of(http: Http) -> dict[str, str]:
+    return {name.lower(): value.strip() for name, value in http.headers.items()} if http.headers else {}

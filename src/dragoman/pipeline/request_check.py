@@ -1,0 +1,60 @@
+"""Would this provider accept this request? The rules are those by which requests are adapted."""
+
+from dragoman.codecs import codec_for
+from dragoman.diagnostics import DragomanError, diagnostic, rebased
+from dragoman.jsontext import dump
+from dragoman.passes import adapt
+from dragoman.passes.enforcement import schema_holders
+from dragoman.pipeline.intake import headers_of
+from dragoman.pipeline.requests import begin_adaptation, decode_request
+from dragoman.profiles import Profiles
+from dragoman.schema.subset import subset_faults
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import service_pb2 as api
+
+# Failures that say something about the request, not about the call.
+_VERDICTS = (pb.CODE_BAD_REQUEST, pb.CODE_BAD_SCHEMA, pb.CODE_RULE_BROKEN, pb.CODE_STORED_STATE)
+
+
+def check_request(check: api.RequestCheck, profiles: Profiles) -> api.ValidateResponse:
+    faults: list[pb.Diagnostic] = []
+    try:
+        payload = _mended(check, profiles, faults)
+    except DragomanError as error:
+        if error.code not in _VERDICTS:
+            raise
+        payload = ""
+        faults += error.diagnostics
+    unique = {(item.path, item.message): item for item in faults}
+    return api.ValidateResponse(
+        verdict=api.VERDICT_INVALID if faults else api.VERDICT_VALID,
+        payload=payload,
+        diagnostics=[diagnostic(pb.CODE_RULE_BROKEN, path, message) for path, message in unique],
+    )
+
+
+def _mended(check: api.RequestCheck, profiles: Profiles, faults: list[pb.Diagnostic]) -> str:
+    codec = codec_for(check.format, "format")
+    # No context comes back from a check, so the mended request must not need one.
+    call = api.TranslateRequest(
+        source=check.format,
+        target=check.format,
+        payload=check.payload,
+        model=check.model,
+        profile=check.profile,
+        http=check.http,
+        policy=api.Policy(keep_shape=True),
+    )
+    request = decode_request(call, faults)
+    work = begin_adaptation(call, request, check.format, profiles, headers_of(check.http))
+    holders, asks = schema_holders(request)
+    for holder, found in zip(holders, subset_faults(asks, work.target.schema), strict=True):
+        faults += rebased(found, holder.schema_path)
+    try:
+        adapt(work)
+    finally:
+        faults += work.broken
+    if not request.model and not codec.model_in_path:
+        faults.append(diagnostic(pb.CODE_RULE_BROKEN, "/model", "the request names no model"))
+        return ""
+    return dump(codec.encode_request(request)) if faults else check.payload

@@ -1,0 +1,107 @@
+"""Builds the request that asks a model to mend a reply which failed its checks."""
+
+from itertools import chain
+
+from dragoman.codecs import codec_for
+from dragoman.codecs.shared.reading import Malformed, ReportedFailure
+from dragoman.context import Context, unpack
+from dragoman.diagnostics import DragomanError, failure
+from dragoman.events import assemble
+from dragoman.formats import ReplyTraits
+from dragoman.passes.reply import ReplyFitting
+from dragoman.pipeline.checks import ReplyChecks, drive
+from dragoman.pipeline.errors import address_to_client
+from dragoman.pipeline.intake import decoded
+from dragoman.pipeline.replies import restore_choice
+from dragoman.pipeline.translate import client_of, is_request, translate
+from dragoman.profiles import Profiles
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1 import service_pb2 as api
+
+_NOT_RUN = "This call was not run, because another call of the same turn was malformed. Make it again."
+
+
+class _ForHistory(ReplyFitting):
+    """The reply goes back to its provider, so it keeps what the client's format would lose."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(
+            context, ReplyTraits(stop_reasons=frozenset(), freeform_calls=True, namespaces=True), []
+        )
+
+    def fit_part(self, part: ir.Part) -> bool:
+        return True
+
+
+def retry(call: api.RetryRequest, profiles: Profiles) -> api.RetryResponse:
+    original = api.TranslateRequest()
+    original.CopyFrom(call.request)
+    if not call.HasField("request") or not is_request(original) or not call.HasField("reply"):
+        raise failure(
+            pb.CODE_BAD_CALL, "", "give the call that translated the request, and the provider's reply"
+        )
+    codec_for(original.target, "request.target")
+    original.include_ir = True
+    first = translate(original, profiles)
+    context = unpack(first.context)
+    try:
+        response, seed = _decode_reply(call, context)
+    except DragomanError as error:
+        address_to_client(error, client_of(original), of_request=False)
+        raise
+    fitting, checks = _ForHistory(context), ReplyChecks(context)
+    fitting.fit_header(response, seed)
+    choice = response.choices[0] if response.choices else ir.Choice()
+    drive(restore_choice(choice, 0, fitting, checks))
+
+    answer = api.RetryResponse(checks=checks.checks)
+    if any(check.result.retry_prompt for check in checks.checks):
+        answer.request.CopyFrom(call.request)
+        answer.request.ir.CopyFrom(first.ir)
+        _add_exchange(answer.request.ir.request, choice, checks.checks)
+        answer.next.CopyFrom(translate(answer.request, profiles))
+    return answer
+
+
+def _decode_reply(call: api.RetryRequest, context: Context) -> tuple[ir.Response, str]:
+    """The reply, and the text from which its missing ids are made."""
+    codec, unfinished = (
+        codec_for(context.provider, "target"),
+        "the provider failed, so there is nothing to mend",
+    )
+    try:
+        if call.HasField("payload"):
+            return decoded(call.payload, codec.decode_response, pb.CODE_BAD_REPLY, []), call.payload
+        decoder, seed = codec.stream_decoder(), b""
+        for frame in chain(decoder.frames.feed(call.stream), decoder.frames.rest()):
+            seed = seed if decoder.started else frame.data
+            decoder.take(frame)
+        if not decoder.over:
+            decoder.input_ended(by_sentinel=False)
+    except Malformed as error:
+        raise failure(pb.CODE_BAD_REPLY, error.path, error.message) from None
+    except ReportedFailure:
+        raise failure(pb.CODE_BAD_REPLY, "", unfinished) from None
+    if not decoder.over or not decoder.events[-1].HasField("end"):
+        raise failure(pb.CODE_BAD_REPLY, "", unfinished)
+    return assemble(decoder.events), seed.decode(errors="replace")
+
+
+def _add_exchange(request: ir.Request, choice: ir.Choice, checks: list[api.Check]) -> None:
+    said = request.turns.add(role=ir.ROLE_ASSISTANT, parts=choice.parts)
+    told = request.turns.add(role=ir.ROLE_USER)
+    prompts = {
+        (check.tool, check.call_id): check.result.retry_prompt
+        for check in checks
+        if check.result.retry_prompt
+    }
+    for part in said.parts:
+        part.path = ""  # It pointed into the reply.
+        if part.HasField("call"):
+            call = part.call
+            result = told.parts.add().result
+            result.call_id, result.name, result.is_error = call.id, call.name, True
+            result.parts.add(text=prompts.get((call.name, call.id), _NOT_RUN))
+    if not told.parts:
+        told.parts.add(text=prompts["", ""])

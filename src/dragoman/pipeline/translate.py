@@ -1,0 +1,121 @@
+"""Translate: tells a request from a response and an error, and sends each on its way."""
+
+from contextlib import suppress
+
+from dragoman.codecs import codec_for
+from dragoman.codecs.shared.reading import ReportedFailure
+from dragoman.context import Context, unpack
+from dragoman.diagnostics import DragomanError, diagnostic, failure
+from dragoman.jsontext import is_object
+from dragoman.pipeline.checks import Checker, drive, run_check
+from dragoman.pipeline.errors import address_to_client, decode_error, encode_error
+from dragoman.pipeline.intake import decoded, payload_of
+from dragoman.pipeline.neutral import admitted
+from dragoman.pipeline.policy import admit_policy
+from dragoman.pipeline.replies import reply_context, translate_response
+from dragoman.pipeline.requests import decode_request, translate_request
+from dragoman.profiles import Profiles
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1 import service_pb2 as api
+from dragoman.v1.common_pb2 import Format
+
+_KINDS = {"request": api.KIND_REQUEST, "response": api.KIND_RESPONSE, "error": api.KIND_ERROR}
+
+
+def translate(
+    call: api.TranslateRequest, profiles: Profiles, check: Checker = run_check
+) -> api.TranslateResponse:
+    answer, of_request = api.TranslateResponse(), is_request(call)
+    try:
+        if call.kind not in api.Kind.values():
+            raise failure(pb.CODE_BAD_CALL, "", f"`kind` must be one of {', '.join(api.Kind.keys()[1:])}")
+        if call.HasField("policy"):
+            admit_policy(call.policy)
+        if of_request:
+            _request(call, profiles, answer)
+        else:
+            _reply(call, check, answer)
+    except DragomanError as error:
+        address_to_client(error, client_of(call), of_request=of_request)
+        raise
+    return answer
+
+
+def is_request(call: api.TranslateRequest) -> bool:
+    return _kind(call) in (api.KIND_UNSPECIFIED, api.KIND_REQUEST)
+
+
+def client_of(call: api.TranslateRequest) -> Format.ValueType:
+    """The format of whoever waits for the outcome of this call. Unset if that cannot be told."""
+    if is_request(call):
+        return call.source or call.ir.source or call.target
+    with suppress(DragomanError):
+        return unpack(call.context).client or call.target
+    return call.target
+
+
+def _kind(call: api.TranslateRequest) -> api.Kind.ValueType:
+    return _KINDS.get(call.ir.WhichOneof("body") or "", call.kind) if call.HasField("ir") else call.kind
+
+
+def _request(call: api.TranslateRequest, profiles: Profiles, answer: api.TranslateResponse) -> None:
+    found: list[pb.Diagnostic] = []
+    if call.context:
+        raise failure(pb.CODE_BAD_CALL, "", "a context goes with a reply: set `kind` to KIND_RESPONSE")
+    if call.HasField("ir"):
+        source, request = client_of(call), admitted(call.ir).request
+        codec_for(source, "source" if call.source else "target")
+    else:
+        source, request = call.source, decode_request(call, found)
+    if call.include_ir:
+        answer.ir.request.CopyFrom(request)
+        answer.ir.source = source
+        if not call.target:
+            answer.diagnostics.extend(found)
+            return
+    translate_request(call, request, source, profiles, found, answer)
+
+
+def _reply(call: api.TranslateRequest, check: Checker, answer: api.TranslateResponse) -> None:
+    found: list[pb.Diagnostic] = []
+    only_decodes = call.include_ir and not call.target and not call.context
+    source = call.source or call.ir.source
+    if call.HasField("ir") and not call.context:
+        source = source or call.target
+    context = reply_context(call.context, source, source if only_decodes else call.target)
+    context.model = context.model or call.model
+    if call.policy.unknown_fields:
+        context.unknown_fields, context.untouched = call.policy.unknown_fields, False
+    payload, neutral = ("", admitted(call.ir)) if call.HasField("ir") else _decode_reply(call, context, found)
+    if call.include_ir:
+        answer.ir.CopyFrom(neutral)
+        answer.ir.source = context.provider
+    if neutral.HasField("response") and not only_decodes:
+        drive(translate_response(neutral.response, payload, context, found, answer), check)
+        return
+    answer.diagnostics.extend(found)
+    if not only_decodes:
+        answer.payload, http = encode_error(neutral.error, context.client, call.http)
+        answer.http.CopyFrom(http)
+        if context.client == context.provider and is_object(payload):
+            answer.payload, answer.http.status = payload, call.http.status or http.status
+
+
+def _decode_reply(
+    call: api.TranslateRequest, context: Context, found: list[pb.Diagnostic]
+) -> tuple[str, ir.Ir]:
+    if call.kind == api.KIND_ERROR or call.http.status >= 400:
+        payload = call.payload or call.raw_payload.decode(errors="replace")
+        return payload, ir.Ir(error=decode_error(payload, context.provider, call.http, found))
+    payload, decode = (
+        payload_of(call, pb.CODE_BAD_REPLY),
+        codec_for(context.provider, "source").decode_response,
+    )
+    try:
+        return payload, ir.Ir(response=decoded(payload, decode, pb.CODE_BAD_REPLY, found))
+    except ReportedFailure as reported:
+        found.append(
+            diagnostic(pb.CODE_PROVIDER_ERROR, "", "the response reports a failure, and became an error")
+        )
+        return "", ir.Ir(error=reported.error)
