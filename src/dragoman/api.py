@@ -34,7 +34,7 @@ def translate(
     include_ir: bool = False,
     profiles: Profiles | None = None,
 ) -> api.TranslateResponse:
-    """Translates one body. It is a request, or, with a `context`, a response, unless `kind` says otherwise."""
+    """Translates one body. Without `kind`, it is a response if there is a `context`, else a request."""
     call = api.TranslateRequest()
     call.source, call.target, call.model = _format(source), _format(target), model
     if isinstance(payload, str):
@@ -97,14 +97,16 @@ def validate(
         raise failure(CODE_BAD_CALL, "", "give either a schema or a context")
     check = api.OutputCheck(
         text=_encodable(text),
-        schema=schema,
-        context=context,
         tool=tool,
         exact=exact,
         ignore_formats=ignore_formats,
         unknown_fields=unknown_fields,
         stop_reason=stop_reason,
     )
+    if schema is not None:
+        check.schema = schema
+    elif context is not None:
+        check.context = context
     return validating.validate(api.ValidateRequest(output=check), built_in())
 
 

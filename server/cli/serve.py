@@ -1,4 +1,4 @@
-"""The `dragoman` command."""
+"""`dragoman serve`."""
 
 import asyncio
 from pathlib import Path
@@ -10,12 +10,7 @@ from dragoman.server.app import serve as run
 from dragoman.server.logs import configure_logging
 
 
-@click.group()
-def main() -> None:
-    """Translates LLM requests, responses and streams between provider formats."""
-
-
-@main.command()
+@click.command()
 @click.option("--listen", default="127.0.0.1:50051")
 @click.option("--profiles", type=Path)
 def serve(listen: str, profiles: Path | None) -> None:

@@ -1,0 +1,56 @@
+"""Runs `dragoman serve` for a test, on a port that the system picks."""
+
+import json
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+DRAGOMAN = str(Path(sys.executable).with_name("dragoman"))
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    address: str = ""
+    log: list = field(default_factory=list)
+
+
+@contextmanager
+def running_server(*flags, env=None):
+    command = [DRAGOMAN, "serve", "--listen", "127.0.0.1:0", *flags]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {}))
+    server, addresses = Server(process), queue.Queue()
+
+    def read_log():
+        for line in process.stderr:
+            server.log.append(line)
+            if '"listening"' in line:
+                addresses.put(json.loads(line)["address"])
+        addresses.put("")
+
+    reader = threading.Thread(target=read_log, daemon=True)
+    reader.start()
+    try:
+        server.address = addresses.get(timeout=60)
+        assert server.address, "".join(server.log)
+        yield server
+    finally:
+        process.terminate()
+        process.wait(timeout=60)
+        reader.join(timeout=10)
+
+
+def need(program):
+    """The program's path. Without it the test is skipped, except in CI, where that is a failure."""
+    path = shutil.which(program)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path
