@@ -1,6 +1,6 @@
 """Counts the tokens of the prompt block, with its lead line, beside those of the minified schema.
 
-    uv run --with tokenizers python benchmarks/prompt_size.py SCHEMAS.jsonl[.gz] [--tokenizer NAME]
+    uv run --with tokenizers==1.0.0 python benchmarks/prompt_size.py SCHEMAS.jsonl[.gz] [--tokenizer NAME]
 
 Each line of the file is an object with a `schema`. The tokenizer is fetched from Hugging Face.
 """
@@ -21,10 +21,10 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1)
     parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = parser.parse_args()
-    tokenizer = Tokenizer.from_pretrained(options.tokenizer)
+    tokenizer = Tokenizer.from_pretrained(options.tokenizer).compile()
     groups: dict[str, list[tuple[int, int]]] = {"all": [], "with descriptions": [], "without": []}
     for schema in distinct_schemas(options.file, options.every):
-        sizes = len(tokenizer.encode(schema)), len(tokenizer.encode(prompt_block(schema)))
+        sizes = len(tokenizer.encode(schema).ids), len(tokenizer.encode(prompt_block(schema)).ids)
         groups["all"].append(sizes)
         groups["with descriptions" if '"description":"' in schema else "without"].append(sizes)
     for name, pairs in groups.items():

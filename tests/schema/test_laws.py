@@ -33,7 +33,7 @@ def some(random: Random, options: list[Any], most: int) -> list[Any]:
 
 
 def any_schema(random: Random, lossless: bool, depth: int = 3) -> Any:
-    """With `lossless`, only what lowering does not narrow: every type is named and no key is just tolerated."""
+    """With `lossless`, nothing that lowering narrows: types are named and no key is just tolerated."""
 
     def inner() -> Any:
         return any_schema(random, lossless, depth - 1)

@@ -8,7 +8,7 @@ from dragoman.profiles.schema_rules import SchemaRules
 from dragoman.schema.keywords import NUMBER_LIMITS
 from dragoman.schema.patterns import banned_trait
 from dragoman.schema.shapes import Feature
-from dragoman.schema.values import exact
+from dragoman.schema.values import exact, type_of
 
 _MAX_MENTION = 300
 _INCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
@@ -30,6 +30,12 @@ def takes_limit(rules: SchemaRules, keyword: str, limits: JsonObject, integer: b
     if keyword in ("minLength", "maxLength"):
         return rules.length_beside_pattern or limits.keys().isdisjoint(("pattern", "format"))
     return integer or not (rules.bounds_on_integers_only and keyword in NUMBER_LIMITS)
+
+
+def takes_literal(rules: SchemaRules, value: Json) -> bool:
+    if type_of(value) not in rules.literal_types:
+        return False
+    return not (isinstance(value, str) and any(banned in value for banned in rules.banned_literal_characters))
 
 
 def spelled(

@@ -3,7 +3,7 @@
 from dragoman.jsontext import Json, JsonObject, dump
 from dragoman.profiles.schema_rules import SchemaRules
 from dragoman.schema.annotations import annotations, name_for
-from dragoman.schema.constraints import mention, spelled, takes_limit
+from dragoman.schema.constraints import mention, spelled, takes_limit, takes_literal
 from dragoman.schema.document import Subschema
 from dragoman.schema.forms import KEY, VALUE
 from dragoman.schema.keywords import ABOUT
@@ -132,7 +132,8 @@ class Emitter:
         if part.kind is Kind.SCALAR:
             deferred += stated
             return keywords
-        if len(types) > 1 and not self._rules.enum_beside_type_list:
+        # Naming an object or an array as the type would call for a word on what it holds.
+        if (len(types) > 1 and not self._rules.enum_beside_type_list) or {"object", "array"} & set(types):
             keywords = {}
         if len(part.values) == 1 and self._rules.takes("const"):
             return keywords | {"const": part.values[0]}
@@ -219,7 +220,10 @@ class Emitter:
 
     def _marker(self, name: str) -> Wire:
         if name not in self._markers:
-            keywords = self.closed({name: Wire({"type": "boolean"})})
+            only_true = (
+                {"const": True} if self._rules.takes("const") and takes_literal(self._rules, True) else {}
+            )
+            keywords = self.closed({name: Wire({"type": "boolean"} | only_true)})
             self._markers[name] = Wire(keywords | {"description": "Leaves the property out."}, name="Omitted")
         return self._markers[name]
 

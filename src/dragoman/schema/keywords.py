@@ -77,7 +77,8 @@ _BY_DRAFT = {
     }
     for draft in DRAFTS.values()
 }
-EVERY_ASSERTION = frozenset(name for *_, names in _ASSERTIONS for name in names.split())
+_IN_ANY_DRAFT = {name: kind for _, _, kind, names in _ASSERTIONS for name in names.split()}
+EVERY_ASSERTION = frozenset(_IN_ANY_DRAFT)
 _CONDITIONAL = frozenset(
     {"format", "uniqueItems", "additionalItems", "if", "then", "else", "minContains", "maxContains"}
     | {"exclusiveMinimum", "exclusiveMaximum"}
@@ -106,6 +107,16 @@ def assertions(schema: JsonObject, draft: int) -> JsonObject:
         "maxContains": "contains" in found,
     }
     return {key: value for key, value in found.items() if in_force.get(key, True)}
+
+
+def malformed(schema: JsonObject) -> list[str]:
+    """The keywords whose values no draft allows."""
+    return [
+        key
+        for key, value in schema.items()
+        if not isinstance(value, _IN_ANY_DRAFT.get(key, object))
+        or (key in ("type", "required") and not all(isinstance(name, str) for name in schema[key]))
+    ]
 
 
 def subschemas(schema: JsonObject) -> Iterator[tuple[Steps, Json]]:

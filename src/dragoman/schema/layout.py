@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from dragoman.jsontext import Json, dump
 from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.constraints import takes_literal
 from dragoman.schema.graph import Graph, shared_sources
 from dragoman.schema.overlap import overlapping_unions, with_siblings_names
 from dragoman.schema.places import Kind, Link, Part, Place
 from dragoman.schema.shapes import Alternative, Node, Shape, Slot, Unfit
-from dragoman.schema.subset import takes_literal
 from dragoman.schema.values import JSON_TYPES, identity, unused_name
+
+_ALIASED_TYPES = {"string", "array", "object"}
 
 
 class Layout:
@@ -158,9 +160,6 @@ class Layout:
         part.members = [self._link(slot, f"item_{n + 1}", n >= fewest) for n, slot in enumerate(positions)]
         part.rest = rest and self._link(rest, "more_items")
         return part
-
-
-_ALIASED_TYPES = {"string", "array", "object"}
 
 
 def _declares_nothing(shape: Shape) -> bool:

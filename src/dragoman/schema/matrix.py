@@ -71,8 +71,8 @@ _INTRODUCTION = """\
 # Lowering matrix
 
 What becomes of each feature of an output schema whose enforcement is required. `dragoman matrix` prints this
-page. Each cell comes from lowering a probe with and without the feature, and holding what would be sent against
-the report. [Lowering](lowering.md) explains the rewrites.
+page. Each cell comes from lowering a probe with and without the feature, and holding what would be sent
+against the report. [Lowering](lowering.md) explains the rewrites.
 
 | Cell | Outcome in the report | Meaning |
 |---|---|---|

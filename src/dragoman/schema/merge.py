@@ -37,6 +37,8 @@ class Places(Protocol):
 def merge(places: Places, sources: tuple[Subschema, ...], hints: tuple[Subschema, ...]) -> list[Shape]:
     types, integer = _types(sources)
     values = _listed_values(sources)
+    if values is not None:
+        types = [name for name in dict.fromkeys(map(type_of, values)) if name in types]
     implied: list[str] = []
     if values is None and not any("type" in source.keywords for source in sources):
         implied = [name for name in ABOUT if any(not ABOUT[name].isdisjoint(s.keywords) for s in sources)]

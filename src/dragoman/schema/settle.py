@@ -121,7 +121,8 @@ def _share_budgets(request: _Request, wanted: list[int], owed: list[bool]) -> di
     # Those that fit as they are go first, so that they stay as they are.
     for number in sorted(wanted, key=lambda n: (not owed[n], not offers[n].fits)):
         if not left.covers(offers[number].cost):
-            offers[number] = _offer(request, asks[number], left)
+            stays_advice = asks[number].tool and not (owed[number] or rules.tools_all_or_none)
+            offers[number] = Offer(None) if stays_advice else _offer(request, asks[number], left)
         left = left.less(offers[number].cost)
     return offers
 

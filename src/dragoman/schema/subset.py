@@ -10,10 +10,16 @@ from dragoman.schema.advice import advice_faults
 from dragoman.schema.asks import Ask
 from dragoman.schema.budgets import Budget
 from dragoman.schema.compiled import compile_schema
-from dragoman.schema.constraints import takes_limit
+from dragoman.schema.constraints import takes_limit, takes_literal
 from dragoman.schema.cycles import Cycles
-from dragoman.schema.keywords import ASSERTED_FORMATS, DEFINITIONS, EVERY_ASSERTION, NUMBER_LIMITS, subschemas
-from dragoman.schema.values import type_of
+from dragoman.schema.keywords import (
+    ASSERTED_FORMATS,
+    DEFINITIONS,
+    EVERY_ASSERTION,
+    NUMBER_LIMITS,
+    malformed,
+    subschemas,
+)
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED
 
@@ -23,12 +29,6 @@ _BESIDE_REF = {
     "nothing": {"$ref", *DEFINITIONS},
     "annotations": {"$ref", "title", "description", *DEFINITIONS},
 }
-
-
-def takes_literal(rules: SchemaRules, value: Json) -> bool:
-    if type_of(value) not in rules.literal_types:
-        return False
-    return not (isinstance(value, str) and any(banned in value for banned in rules.banned_literal_characters))
 
 
 class Inspection:
@@ -44,10 +44,9 @@ class Inspection:
         # By definition: the references in it, each with its target, its path and whether it can be avoided.
         self._references: dict[str, list[tuple[str, str, bool]]] = {}
         self._check_root(tool)
-        if "*" not in rules.keywords or rules.all_required or not rules.open_objects:
-            self._visit(schema, "", "", 0, False)
-            self._check_loops()
-            self._check_sizes()
+        self._visit(schema, "", "", 0, False)
+        self._check_loops()
+        self._check_sizes()
 
     @property
     def cost(self) -> Budget:
@@ -83,9 +82,15 @@ class Inspection:
     def _visit(self, node: Json, path: str, definition: str, depth: int, avoidable: bool) -> None:
         rules = self._rules
         if not isinstance(node, dict):
-            self.weakened = True
-            if not rules.tolerates("*"):
-                self._refuse(path, "the target takes no `true` or `false` as a schema")
+            if not rules.takes("*"):
+                self.weakened = True
+                if not rules.tolerates("*"):
+                    self._refuse(path, "the target takes no `true` or `false` as a schema")
+            return
+        if keywords := malformed(node):
+            # The older drafts do not look into `$defs`, so a valid schema can hold anything there.
+            for keyword in () if rules.takes("*") else keywords:
+                self._not_enforced(path, keyword, f"this `{keyword}` is malformed")
             return
         stated = node.get("type", [])
         types = [stated] if isinstance(stated, str) else stated
@@ -122,7 +127,7 @@ class Inspection:
             elif keyword in _LIMITS and not takes_limit(rules, keyword, node, "number" not in types):
                 constrains = keyword != "format" or value in ASSERTED_FORMATS
                 self._not_enforced(path, keyword, f"the target does not take this `{keyword}`", constrains)
-        if isinstance(node.get("items"), list):
+        if isinstance(node.get("items"), list) and not rules.takes("additionalItems"):
             self._not_enforced(path, "items", "the target takes no list as `items`")
         if not rules.untyped and _TYPING.isdisjoint(node):
             self._refuse(path, "the target needs a type for every value")
@@ -181,10 +186,11 @@ class Inspection:
     def _check_reference(self, node: JsonObject, path: str, definition: str, avoidable: bool) -> None:
         reference = unquote(node["$ref"])
         keys = steps(reference[1:])
-        is_definition = len(keys) == 2 and keys[0] in DEFINITIONS and keys[1] in self._root.get(keys[0], ())
+        held = self._root.get(keys[0]) if len(keys) == 2 and keys[0] in DEFINITIONS else None
+        is_definition = isinstance(held, dict) and keys[1] in held
         if reference == "#" or (reference.startswith("#/") and is_definition):
             self._references.setdefault(definition, []).append((reference[1:], path, avoidable))
-        else:
+        elif not self._rules.takes("$id"):
             self._not_enforced(path, "$ref", "a reference must lead to the root or a top-level definition")
         if (allowed := _BESIDE_REF.get(self._rules.beside_ref)) and not allowed.issuperset(node):
             self._not_enforced(path, "$ref", "the target does not take these keywords beside `$ref`")

@@ -3,8 +3,8 @@
 from decimal import Decimal
 from typing import TypeAlias, TypeGuard
 
-from dragoman.diagnostics import DragomanError, child, diagnostic
-from dragoman.jsontext import Json, JsonError, JsonObject, parse
+from dragoman.diagnostics import DragomanError, child, diagnostic, failure
+from dragoman.jsontext import Json, JsonError, JsonObject, dump, parse
 from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
 from dragoman.schema.forms import (
     KEY,
@@ -32,6 +32,8 @@ Trail: TypeAlias = "tuple[Trail, str | int] | None"
 
 _MAX_FAULTS = 100
 _MAX_DIGITS = 1000
+# A short alias can stand for a long literal.
+_MAX_COPIED_CHARACTERS = 32_000_000
 # A wrong tag says more about what was meant than any number of wrong keys.
 _TAG_WEIGHT = 1000
 
@@ -39,6 +41,7 @@ _TAG_WEIGHT = 1000
 class WayBack:
     def __init__(self, forms: list[Form]) -> None:
         self._forms = forms
+        self._copied_characters = 0
         self.faults: list[pb.Diagnostic] = []
 
     def convert(self, number: int, wire: Json, at: Trail) -> Json:
@@ -67,7 +70,7 @@ class WayBack:
             case Whole() if isinstance(wire, float | Decimal) and exact(wire).adjusted() < _MAX_DIGITS:
                 return int(exact(wire)) if is_whole(wire) else wire
             case Aliases(meanings) if isinstance(wire, str):
-                return _meaning(meanings, wire)
+                return self._copied(_meaning(meanings, wire))
         return wire
 
     def _record(self, form: Record, wire: JsonObject, at: Trail) -> JsonObject:
@@ -76,7 +79,7 @@ class WayBack:
         value = {}
         for key, item in wire.items():
             if field := form.fields.get(key):
-                if not _stands_for_absence(field, item):
+                if not stands_for_absence(field, item):
                     value[key] = self._field(field, item, (at, key))
             elif key not in lists:
                 if any(key == space.name for space in form.spaces):
@@ -107,7 +110,7 @@ class WayBack:
         value: list[Json] = []
         skipped = False
         for number, (name, field) in enumerate(form.fields.items()):
-            if name in wire and not _stands_for_absence(field, wire[name]):
+            if name in wire and not stands_for_absence(field, wire[name]):
                 skipped |= number > len(value)
                 value.append(self._field(field, wire[name], (at, len(value))))
         if skipped or (rest and len(value) < len(form.fields)):
@@ -127,6 +130,13 @@ class WayBack:
             pass
         self._fault(at, "must be a string that holds well-formed JSON")
         return text
+
+    def _copied(self, meant: Json) -> Json:
+        text = dump(meant)
+        self._copied_characters += len(text)
+        if self._copied_characters > _MAX_COPIED_CHARACTERS:
+            raise failure(pb.CODE_LIMIT_EXCEEDED, "", "the output grows too large when it is restored")
+        return parse(text)
 
     def _fault(self, at: Trail, message: str) -> None:
         path = ""
@@ -168,7 +178,7 @@ def is_box(wire: Json, name: str) -> bool:
     return isinstance(wire, dict) and len(wire) == 1 and name in wire
 
 
-def _stands_for_absence(field: Field, item: Json) -> bool:
+def stands_for_absence(field: Field, item: Json) -> bool:
     if field.absence == "null":
         return item is None
     if field.absence == "list":

@@ -20,15 +20,17 @@ from dragoman.schema.forms import (
     Record,
     Steps,
     Union,
+    Whole,
 )
 from dragoman.schema.patterns import matches
 from dragoman.schema.values import identity, type_of
+from dragoman.schema.way_back import stands_for_absence
 
 
 class WayThere:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        # How many values went with the keys that were left out.
+        # How many values would not come back as they are.
         self._lost = 0
         # Trying each member of nested unions would otherwise be exponential.
         self._chosen: dict[tuple[int, int], tuple[Json, int, Json]] = {}
@@ -58,9 +60,18 @@ class WayThere:
                 return dump(value)
             case Aliases(meanings):
                 wanted = identity(value)
-                return next((alias for alias, meant in meanings.items() if identity(meant) == wanted), value)
+                for alias, meant in meanings.items():
+                    if identity(meant) == wanted:
+                        return alias
             case Union(cases):
                 return self._union(number, cases, value)
+            case Whole():
+                return value
+        return self._misfit(value)
+
+    def _misfit(self, value: Json) -> Json:
+        """Left as it is, it may be read as something else: an empty list as an empty map, say."""
+        self._lost += 0 if value is None else _size(value)
         return value
 
     def _record(self, form: Record, value: JsonObject) -> JsonObject:
@@ -73,7 +84,8 @@ class WayThere:
             if space is None and form.narrowed:
                 self._lost += _size(item)
             elif space is None:
-                wire[key] = item
+                wire[key] = self._misfit(item)
+                self._lost += 1
             elif space.name is None:
                 wire[key] = self.convert(space.form, item)
             else:
@@ -87,6 +99,7 @@ class WayThere:
             if name in value:
                 item = self.convert(field.form, value[name])
                 wire[name] = [item] if field.absence == "list" else item
+                self._lost += field.absence != "list" and stands_for_absence(field, item)
             elif field.absence != "omitted":
                 wire[name] = {"null": None, "list": [], "marker": {field.marker: True}}[field.absence]
         return wire
@@ -106,7 +119,7 @@ class WayThere:
         if len(cases) > 1 and isinstance(value, dict):
             cases = [case for case in cases if _has_tags(case, value)] or cases
         if not cases:
-            return value
+            return self._misfit(value)
         key, lost_before = (number, id(value)), self._lost
         if key not in self._chosen:
             # Holding the value keeps its id from being used again.
