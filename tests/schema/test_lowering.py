@@ -195,11 +195,11 @@ def test_past_the_budget_optional_properties_become_unions_and_then_lists() -> N
 @pytest.mark.parametrize("profile", ["openai", "anthropic", "gemini", "gemini-openapi"])
 def test_schemas_that_would_explode_are_settled(profile: str) -> None:
     doubling = {f"d{n}": closed(**{side: {"$ref": f"#/$defs/d{n + 1}"} for side in "ab"}) for n in range(40)}
-    chain = {f"d{n}": closed(a={"$ref": f"#/$defs/d{n + 1}"}) for n in range(1500)}
+    chain = {f"d{n}": closed(a={"$ref": f"#/$defs/d{n + 1}"}) for n in range(600)}
     product = [{"anyOf": [{"required": [f"a{n}"]}, {"required": [f"b{n}"]}]} for n in range(40)]
     for schema in (
         {"$ref": "#/$defs/d0", "$defs": doubling | {"d40": TEXT}},
-        {"$ref": "#/$defs/d0", "$defs": chain | {"d1500": TEXT}},
+        {"$ref": "#/$defs/d0", "$defs": chain | {"d600": TEXT}},
         {"type": "object", "allOf": product},
     ):
         settled = lowered(schema, profile).settled

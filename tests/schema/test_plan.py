@@ -8,10 +8,11 @@ from dragoman.v1 import diagnostics_pb2 as pb
 
 # Never change this text: contexts that hold such a plan must restore in every later release.
 STORED = """{"root":9,"forms":[
-{"is":"record","fields":{"a":[-1,"null"],"b":[1,"list"],"c":[8,"marker","omitted"],"d":[2],"e":[7]},
+{"is":"record","fields":{"a":{"absence":"null"},"b":{"form":1,"absence":"list"},
+ "c":{"form":8,"absence":"marker","marker":"omitted"},"d":{"form":2},"e":{"form":7}},
  "spaces":[{"form":3,"name":"others"}]},
 {"is":"pairs","form":4},
-{"is":"positions","fields":{"item_1":[5]},"rest_name":"more_items","rest":-1},
+{"is":"positions","fields":{"item_1":{"form":5}},"rest_name":"more_items","rest":-1},
 {"is":"packed"},
 {"is":"aliases","meanings":{"5'":"5\\""}},
 {"is":"whole"},

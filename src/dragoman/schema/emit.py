@@ -16,6 +16,7 @@ from dragoman.schema.values import is_whole
 from dragoman.schema.wire import Wire
 
 _TUPLE_KEYWORDS = ("prefixItems", "items", "additionalItems")
+_UNIONS = ("anyOf", "oneOf")
 _WHOLE_TYPE = {"null": 1, "boolean": 2}
 
 
@@ -25,6 +26,7 @@ class Emitter:
         self._sent: set[Subschema] = set()
         ledger.sent = self._sent
         self._markers: dict[str, Wire] = {}
+        self._sole_sources = {place: set(map(_sole_source, place.parts)) for place in changes.places}
         # All are made before any is filled in, since they may form loops.
         self._places = {place: Wire() for place in changes.places}
         self._parts = {part: Wire() for part in changes.parts}
@@ -62,7 +64,7 @@ class Emitter:
         wire, ledger = self._places[place], self._ledger
         self._sent.update(place.sources)
         ledger.defer(place.unmet)
-        wire.keywords = annotations(place.sources, self._rules, place in self._reshaped)
+        wire.keywords = self._annotations(place, place.sources)
         wire.name = "JsonValue" if place.free else name_for(place.sources)
         members = [self._described(place, part) for part in place.parts]
         kind = self._owner(place.sources, "type")
@@ -78,11 +80,17 @@ class Emitter:
             ledger.rewrite(kind, "the schema names no type, and only the types that it speaks of are sent")
         wire.inner = members[0] if len(members) == 1 else Wire({"anyOf": members}, name=wire.name)
 
+    def _annotations(self, place: Place, sources: tuple[Subschema, ...]) -> JsonObject:
+        said_by_parts = self._sole_sources[place]
+        return annotations(
+            (s for s in sources if s not in said_by_parts), self._rules, place in self._reshaped
+        )
+
     def _described(self, place: Place, part: Part) -> Wire:
         own = [place.own_sources.get(shape, ()) for shape in part.shapes]
         self._sent.update(*own)
         if len(own) == 1:
-            notes = annotations(own[0], self._rules, part in self._reshaped)
+            notes = self._annotations(place, own[0])
         else:
             lines = [
                 f"{', '.join(map(dump, shape.values))}: {text}"
@@ -114,6 +122,8 @@ class Emitter:
             wire.keywords = self._object(part, deferred)
         if part.kind is not Kind.SCALAR:
             wire.name = name_for(shape.sources)
+        if source := _sole_source(part):
+            wire.keywords |= annotations([source], self._rules, part in self._reshaped)
         self._ledger.defer(deferred)
         if said := mention((f.keyword, f.value) for f in deferred if f.keyword in f.source.keywords):
             wire.keywords["description"] = f"{wire.keywords.get('description', '')} {said}".lstrip()
@@ -297,6 +307,14 @@ class Emitter:
             key |= limits if taken else {"description": mention(limits.items())}
         pair = self.closed({KEY: Wire(key), VALUE: self._inside(shape, space, "additionalProperties")})
         return {"type": "array", "items": Wire(pair), "description": "Key/value pairs, each key once."}
+
+
+def _sole_source(part: Part) -> Subschema | None:
+    """An object's own subschema. Its description goes into its definition, not to every use."""
+    if part.kind is not Kind.OBJECT or len(part.shape.sources) > 1:
+        return None
+    plain = (s for s in part.shape.sources if s.types == ["object"] and s.keywords.keys().isdisjoint(_UNIONS))
+    return next(plain, None)
 
 
 def _label(sources: tuple[Subschema, ...]) -> str:

@@ -24,7 +24,7 @@ class _Data(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     pass
 
 
-class Field(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
+class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     form: int = SAME
     absence: Absence = "omitted"
     marker: str = ""

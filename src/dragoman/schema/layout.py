@@ -16,9 +16,10 @@ _ALIASED_TYPES = {"string", "array", "object"}
 
 
 class Layout:
-    def __init__(self, graph: Graph, rules: SchemaRules, keep_shape: bool) -> None:
+    def __init__(self, graph: Graph, rules: SchemaRules, keep_shape: bool, most_properties: int) -> None:
         self._graph, self._rules, self._keep_shape = graph, rules, keep_shape
         self._closed = rules.all_required or not rules.open_objects
+        self._properties_left = most_properties
         self._places: dict[Node, Place] = {}
         self._parts: dict[Shape, Part] = {}
         self._pending: deque[tuple[Node, Place]] = deque()
@@ -115,6 +116,9 @@ class Layout:
         return bool(self._graph.possible(slot.node))
 
     def _object(self, shape: Shape) -> Part:
+        self._properties_left -= len(shape.fields)
+        if self._properties_left < 0:
+            raise Unfit("it has more properties than the target allows in one request")
         part = Part(Kind.OBJECT, [shape])
         part.members = [
             self._link(slot, name, name not in shape.required)

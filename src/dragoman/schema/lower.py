@@ -1,18 +1,22 @@
 """Lowers one schema to what a provider enforces."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from dragoman.jsontext import dump
 from dragoman.profiles.schema_rules import SchemaRules
 from dragoman.schema.budgets import Budget, spend
+from dragoman.schema.cycles import Cycles
 from dragoman.schema.document import Document
 from dragoman.schema.emit import Emitter
 from dragoman.schema.forms import SAME, VALUE, Box, Steps
 from dragoman.schema.graph import Graph
 from dragoman.schema.layout import Layout
 from dragoman.schema.ledger import Ledger
-from dragoman.schema.places import Kind, Place
+from dragoman.schema.places import Link, Part, Place, below
 from dragoman.schema.planner import Planner
 from dragoman.schema.recursion import relax_required_loops, unrolled
 from dragoman.schema.shapes import Feature, Unfit
@@ -36,9 +40,15 @@ class Lowered(NamedTuple):
 
 def lower(document: Document, rules: SchemaRules, budget: Budget, *, tool: bool, keep_shape: bool) -> Lowered:
     """Tries ever coarser lowerings, and raises Unfit if none is within the limits."""
-    for graph, copies in _attempts(document, rules):
+    most_properties = min(budget.properties, rules.max_properties or budget.properties)
+    for graph in _graphs(document):
         try:
-            return _lower(graph, rules, budget, tool, keep_shape, copies)
+            root = Layout(graph, rules, keep_shape, most_properties).of_root(tool)
+            *finer, coarsest = _without_refused_loops(root.place, rules, graph)
+            for place in finer:
+                with suppress(Unfit):
+                    return _spell(graph, replace(root, place=place()), rules, budget, tool, keep_shape)
+            return _spell(graph, replace(root, place=coarsest()), rules, budget, tool, keep_shape)
         except Unfit as error:
             reason = str(error)
         except RecursionError:
@@ -46,38 +56,34 @@ def lower(document: Document, rules: SchemaRules, budget: Budget, *, tool: bool,
     raise Unfit(reason)
 
 
-def _attempts(document: Document, rules: SchemaRules) -> Iterator[tuple[Graph, int]]:
-    """A graph, and how often a loop is spelled out for a provider that takes none."""
-    graph = Graph(document)
-    yield graph, 3
-    unrolls = rules.recursion == "none"
-    if unrolls:
-        yield graph, 2
+def _graphs(document: Document) -> Iterator[Graph]:
+    yield Graph(document)
     with_properties = (source.keywords for source in document.reachable if "properties" in source.keywords)
     if any("anyOf" in keywords or "oneOf" in keywords for keywords in with_properties):
-        graph = Graph(document, blur=True)
-        yield graph, 2
-    if unrolls:
-        yield graph, 1
+        yield Graph(document, blur=True)
 
 
-def _lower(
-    graph: Graph, rules: SchemaRules, budget: Budget, tool: bool, keep_shape: bool, copies: int
+def _without_refused_loops(root: Place, rules: SchemaRules, graph: Graph) -> list[Callable[[], Place]]:
+    """Ways to make a layout that the provider takes, the finest first."""
+    if rules.recursion == "optional":
+        relax_required_loops(root)
+    elif rules.recursion == "none":
+        cycles: Cycles[Place | Part] = Cycles([root], below)
+        if cycles.closing_edges:
+            return [partial(unrolled, root, cycles, copies, graph) for copies in (3, 2, 1)]
+    return [lambda: root]
+
+
+def _spell(
+    graph: Graph, root: Link, rules: SchemaRules, budget: Budget, tool: bool, keep_shape: bool
 ) -> Lowered:
     document = graph.document
-    root = Layout(graph, rules, keep_shape).of_root(tool)
-    if rules.recursion == "none":
-        root.place = unrolled(root.place, copies, graph)
-    elif rules.recursion == "optional":
-        relax_required_loops(root.place)
     spend(root.place, rules, budget)
     changes = Changes(root.place)
     boxed = (tool or rules.object_root) and not _is_object(root.place)
     reshapes = boxed or root.place in changes.reshaped
     if keep_shape and reshapes:
         raise Unfit("it fits only in another shape, which the policy forbids")
-    if sum(len(part.members) for part in changes.parts if part.kind is Kind.OBJECT) > budget.properties:
-        raise Unfit("it has more properties than the target allows in one request")
     wrap_lookalikes(changes, graph)
 
     ledger = Ledger(document)

@@ -9,10 +9,9 @@ from dragoman.schema.graph import Graph
 from dragoman.schema.places import Kind, Link, Part, Place, below, breadth_first, packed
 
 
-def unrolled(root: Place, copies: int, graph: Graph) -> Place:
+def unrolled(root: Place, cycles: Cycles[Place | Part], copies: int, graph: Graph) -> Place:
     """Each loop is spelled out `copies` times. What lies deeper travels as JSON text."""
-    cycles: Cycles[Place | Part] = Cycles([root], below)
-    return _Unroller(cycles, copies, graph).run(root) if cycles.closing_edges else root
+    return _Unroller(cycles, copies, graph).run(root)
 
 
 class _Unroller:

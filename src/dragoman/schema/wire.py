@@ -18,7 +18,8 @@ _MAX_NAME = 48
 # These keep a wire schema within what our own parser and validator take.
 _MAX_NESTING = 24
 _MAX_INLINE_NESTING = 60
-_MAX_SUBSCHEMAS = 100_000
+# Without references, shared subschemas are written out at each use.
+_MAX_REPEATS = 10_000
 
 
 @dataclass(eq=False, slots=True)
@@ -102,7 +103,7 @@ class Linker:
 
     def _body(self, wire: Wire, depth: int, nesting: int) -> JsonObject:
         self._written += 1
-        if self._written > _MAX_SUBSCHEMAS:
+        if not self._refers and self._written > len(self._uses) + _MAX_REPEATS:
             raise Unfit("it grows too large when it is written out")
         if wire.inner:
             return self._annotated(wire.keywords, self._written_out(wire.inner, depth, nesting))
