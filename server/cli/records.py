@@ -1,0 +1,98 @@
+"""Reads JSON Lines, in batches of bounded size, and picks a field out of a record."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from dragoman.diagnostics import steps
+
+_BATCH_LINES = 500
+_BATCH_CHARACTERS = 500_000
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
+_unparsed = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+class Unreadable(ValueError):
+    """A record holds nothing to check. The message gives the cause."""
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def batches(file: io.BufferedReader) -> Iterator[list[Line]]:
+    """Blank lines are skipped, and still counted. Bytes that are not UTF-8 are left for `subject_of`."""
+    batch: list[Line] = []
+    size = 0
+    reader = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
+    for number, text in enumerate(reader, start=1):
+        if text.isspace():
+            continue
+        if batch and (len(batch) == _BATCH_LINES or size + len(text) > _BATCH_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+        batch.append(Line(number, text.removesuffix("\n")))
+        size += len(text)
+    if batch:
+        yield batch
+
+
+def subject_of(record: str, field: str | None) -> str:
+    """The text to check: the record itself, or its field. A string there is the text that it holds."""
+    try:
+        data = record.encode()
+    except UnicodeEncodeError as error:
+        raise Unreadable(f"the line is not UTF-8 (column {error.start + 1})") from None
+    if field is None:
+        return record
+    try:
+        value = _member(data, field)
+    except msgspec.DecodeError as error:
+        raise Unreadable(
+            f"the record is not JSON: {str(error).removeprefix('JSON is malformed: ')}"
+        ) from None
+    except RecursionError:
+        raise Unreadable("the record is nested too deeply") from None
+    text: str = json.loads(value) if value.startswith(b'"') else value.decode()
+    # Half a surrogate pair becomes its JSON escape, which the check then replaces and reports.
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _member(record: bytes, field: str) -> bytes:
+    """Values stay unparsed, so that the check sees their digits and any repeated keys."""
+    value = _unparsed(record)
+    for step in steps(field) if field[:1] in ("", "/") else [field]:
+        try:
+            members = _members(value)
+            value = members[step] if isinstance(members, dict) else members[_index(step)]
+        except (msgspec.ValidationError, LookupError):
+            raise Unreadable(f"the record has no field {field}") from None
+    return bytes(value).strip()
+
+
+def _index(step: str) -> int:
+    if not step.isdecimal():
+        raise IndexError(step)
+    return int(step)
+
+
+def resembles_lines(text: str) -> bool:
+    """Whether most lines are JSON on their own, while the whole is not."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(lines) < 2 or _is_json(text):
+        return False
+    whole = sum(map(_is_json, lines))
+    return whole >= 2 and whole * 2 >= len(lines)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _unparsed(text)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
