@@ -59,6 +59,8 @@ def joined_pieces(pieces: Iterable[ir.Part]) -> list[ir.Part]:
     """Gemini cuts the model's text and thoughts anywhere, and clients replay a stream's pieces."""
     runs: list[list[ir.Part]] = []
     for piece in pieces:
+        if piece.HasField("text") and not piece.text and not piece.native:
+            continue
         if runs and _continues(runs[-1][-1], piece):
             runs[-1].append(piece)
         else:

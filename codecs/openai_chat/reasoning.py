@@ -29,7 +29,7 @@ def read_reasoning(holder: ir.Turn | ir.Choice, message: JsonObject, at: str) ->
     for key in PLAIN_FIELDS:
         plain = text(message, key, at)
         # Servers repeat one text in several of these fields.
-        if plain and plain.split() != said.split():
+        if plain and (not said or "".join(plain.split()) != "".join(said.split())):
             said = plain
             thoughts = ir.Reasoning(text=plain, origin=NATIVE.format, dialect=key)
             holder.parts.add(reasoning=thoughts, path=f"{at}/{key}")
@@ -61,7 +61,8 @@ def read_thinking_chunk(part: ir.Part, item: JsonObject, at: str) -> None:
 
 def is_plain(reasoning: ir.Reasoning) -> bool:
     """Whether a field of plain text says all there is to say."""
-    return not reasoning.signature and not reasoning.id and reasoning.dialect not in DETAIL_TEXT
+    has_more = reasoning.signature or reasoning.id or reasoning.dialect in DETAIL_TEXT
+    return reasoning.origin == NATIVE.format and not has_more
 
 
 def plain_field(reasoning: ir.Reasoning) -> str:

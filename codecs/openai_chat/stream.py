@@ -139,7 +139,6 @@ class Decoder(StreamDecoder):
 
     def _read_detail(self, part: ir.Part, identity: object) -> None:
         thoughts, run = part.reasoning, self._run
-        is_proof = thoughts.signature or thoughts.id
         if (
             run is None
             or run.kind != "reasoning"
@@ -150,7 +149,7 @@ class Decoder(StreamDecoder):
             run = self._run = self.begin(part)
         else:
             # An entry that signs plain reasoning repeats its text.
-            if not (self._detail is None and is_proof and len(thoughts.text) == run.length):
+            if not (self._detail is None and len(thoughts.text) == run.length):
                 self.more(run, thoughts.text)
             thoughts.text = ""
             run.closing.reasoning.MergeFrom(thoughts)
