@@ -6,7 +6,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 from dragoman.diagnostics import child, steps
 from dragoman.jsontext import Json, JsonObject
-from dragoman.schema.keywords import DRAFTS, LATEST_DRAFT, REFERENCES, assertions, subschemas
+from dragoman.schema.keywords import DRAFTS, LATEST_DRAFT, REFERENCES, assertions, is_schema_place, subschemas
 
 # urljoin resolves relative references only below a scheme that it knows.
 _DEFAULT_URI = "https://schema.invalid/"
@@ -146,13 +146,6 @@ def _follow(source: Subschema, names: list[str]) -> Subschema | None:
             return None
         value = value[keys[-1]]
         # Stopping at each schema on the way keeps its `$id` in force, and gives each place one object.
-        if isinstance(value, dict | bool) and _is_schema_place(keys, value):
+        if isinstance(value, dict | bool) and is_schema_place(keys):
             source, keys = source.at(*keys), []
     return source.at(*keys) if keys else source
-
-
-def _is_schema_place(keys: list[str | int], value: Json) -> bool:
-    if len(keys) > 2:
-        return False
-    holder = value if len(keys) == 1 else [value] if isinstance(keys[1], int) else {keys[1]: value}
-    return any(len(found) == len(keys) for found, _ in subschemas({str(keys[0]): holder}))

@@ -119,6 +119,13 @@ def malformed(schema: JsonObject) -> list[str]:
     ]
 
 
+def is_schema_place(keys: list[str | int]) -> bool:
+    """Whether these steps lead from a schema to one directly inside it."""
+    if len(keys) == 2:
+        return keys[0] in (_HOLD_LIST if isinstance(keys[1], int) else _HOLD_MAP)
+    return len(keys) == 1 and keys[0] in _HOLD_ONE
+
+
 def subschemas(schema: JsonObject) -> Iterator[tuple[Steps, Json]]:
     """The schemas directly inside this one. A property's name is never taken for a keyword."""
     for keyword, value in schema.items():
