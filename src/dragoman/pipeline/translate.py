@@ -1,5 +1,6 @@
 """Translate: tells a request from a response and an error, and sends each on its way."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from dragoman.codecs import codec_for
@@ -24,8 +25,12 @@ _KINDS = {"request": api.KIND_REQUEST, "response": api.KIND_RESPONSE, "error": a
 
 
 def translate(
-    call: api.TranslateRequest, profiles: Profiles, check: Checker = run_check
+    call: api.TranslateRequest,
+    profiles: Profiles,
+    check: Checker = run_check,
+    vet: Callable[[ir.Request], None] | None = None,
 ) -> api.TranslateResponse:
+    """All work on schemas goes through `check`, or follows `vet`, so either can raise to prevent it."""
     answer, of_request = api.TranslateResponse(), is_request(call)
     try:
         if call.kind not in api.Kind.values():
@@ -33,7 +38,7 @@ def translate(
         if call.HasField("policy"):
             admit_policy(call.policy)
         if of_request:
-            _request(call, profiles, answer)
+            _request(call, profiles, vet, answer)
         else:
             _reply(call, check, answer)
     except DragomanError as error:
@@ -59,7 +64,12 @@ def _kind(call: api.TranslateRequest) -> api.Kind.ValueType:
     return _KINDS.get(call.ir.WhichOneof("body") or "", call.kind) if call.HasField("ir") else call.kind
 
 
-def _request(call: api.TranslateRequest, profiles: Profiles, answer: api.TranslateResponse) -> None:
+def _request(
+    call: api.TranslateRequest,
+    profiles: Profiles,
+    vet: Callable[[ir.Request], None] | None,
+    answer: api.TranslateResponse,
+) -> None:
     found: list[pb.Diagnostic] = []
     if call.context:
         raise failure(pb.CODE_BAD_CALL, "", "a context goes with a reply: set `kind` to KIND_RESPONSE")
@@ -74,6 +84,8 @@ def _request(call: api.TranslateRequest, profiles: Profiles, answer: api.Transla
         if not call.target:
             answer.diagnostics.extend(found)
             return
+    if vet is not None:
+        vet(request)
     translate_request(call, request, source, profiles, found, answer)
 
 

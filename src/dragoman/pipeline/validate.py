@@ -1,5 +1,7 @@
 """Validate and BatchValidate."""
 
+from collections.abc import Iterator
+
 from dragoman.diagnostics import DragomanError, failure
 from dragoman.pipeline.outputs import OutputChecker
 from dragoman.pipeline.request_check import check_request
@@ -13,7 +15,11 @@ def validate(call: api.ValidateRequest, profiles: Profiles) -> api.ValidateRespo
 
 
 def batch_validate(call: api.BatchValidateRequest, profiles: Profiles) -> api.BatchValidateResponse:
-    outputs, answer = OutputChecker(call), api.BatchValidateResponse()
+    return api.BatchValidateResponse(results=batch_results(call, profiles))
+
+
+def batch_results(call: api.BatchValidateRequest, profiles: Profiles) -> Iterator[api.ValidateResponse]:
+    outputs = OutputChecker(call)
     for item in call.requests:
         try:
             result = _validate(item, outputs, profiles)
@@ -21,8 +27,7 @@ def batch_validate(call: api.BatchValidateRequest, profiles: Profiles) -> api.Ba
             result = api.ValidateResponse(verdict=api.VERDICT_UNCHECKED, diagnostics=error.diagnostics)
         if call.omit_payloads:
             result.ClearField("payload")
-        answer.results.append(result)
-    return answer
+        yield result
 
 
 def _validate(call: api.ValidateRequest, outputs: OutputChecker, profiles: Profiles) -> api.ValidateResponse:

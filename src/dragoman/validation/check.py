@@ -4,7 +4,7 @@ from dragoman.context import Contract
 from dragoman.diagnostics import DragomanError, diagnostic
 from dragoman.jsontext import JsonError, parse
 from dragoman.schema.compiled import compile_schema
-from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
+from dragoman.schema.compiled.limits import in_force, nests_deeper
 from dragoman.schema.plan import load_plan
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
@@ -59,7 +59,7 @@ def check_output(
 
 def _as_it_stands(text: str) -> Reading | None:
     try:
-        return None if nests_deeper(text, MAX_NESTING) else Reading(text, parse(text))
+        return None if nests_deeper(text, in_force.nesting) else Reading(text, parse(text))
     except (JsonError, DragomanError):
         return None
 

@@ -68,8 +68,8 @@ compile_schema = SchemaCache(max_entries=512, max_characters=limits.MAX_SCHEMA_C
 
 
 def _compile(text: str, assert_formats: bool) -> CompiledSchema:
-    if len(text) > limits.MAX_SCHEMA_CHARACTERS:
-        cause = f"the schema is longer than {limits.MAX_SCHEMA_CHARACTERS} characters"
+    if len(text) > limits.in_force.schema_characters:
+        cause = f"the schema is longer than {limits.in_force.schema_characters} characters"
         raise failure(CODE_LIMIT_EXCEEDED, "", cause)
     try:
         document = parse(text)

@@ -1,6 +1,7 @@
 """Refuses the input on which jsonschema-rs would overflow its stack or compile for seconds."""
 
 import re
+from dataclasses import dataclass
 from itertools import accumulate
 
 from dragoman.diagnostics import failure
@@ -15,6 +16,18 @@ MAX_NESTING = 128
 MAX_CHAIN = 64
 # Compiling is quadratic in this.
 MAX_REFERENCE_TARGETS = 5_000
+
+
+@dataclass(slots=True)
+class Adjustable:
+    """Set once, before any schema is compiled: the caches of a process keep its refusals."""
+
+    schema_characters: int = MAX_SCHEMA_CHARACTERS
+    # At most MAX_NESTING.
+    nesting: int = MAX_NESTING
+
+
+in_force = Adjustable()
 
 _LINK = re.compile(
     r'"(?:\$ref|\$dynamicRef|\$recursiveRef|allOf|anyOf|oneOf|not|if|dependentSchemas|dependencies)":'
@@ -34,8 +47,8 @@ def nests_deeper(text: str, limit: int) -> bool:
 
 
 def check_nesting(text: str) -> None:
-    if nests_deeper(text, MAX_NESTING):
-        raise failure(CODE_LIMIT_EXCEEDED, "", f"the JSON is nested more than {MAX_NESTING} deep")
+    if nests_deeper(text, in_force.nesting):
+        raise failure(CODE_LIMIT_EXCEEDED, "", f"the JSON is nested more than {in_force.nesting} deep")
 
 
 def check_references(document: Json) -> None:
