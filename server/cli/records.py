@@ -82,12 +82,11 @@ def _index(step: str) -> int:
 
 
 def resembles_lines(text: str) -> bool:
-    """Whether most lines are JSON on their own, while the whole is not."""
-    lines = [line for line in text.split("\n") if line.strip()]
-    if len(lines) < 2 or _is_json(text):
+    """Whether several lines are JSON on their own, among them the first or at least half."""
+    if _is_json(text):
         return False
-    whole = sum(map(_is_json, lines))
-    return whole >= 2 and whole * 2 >= len(lines)
+    whole = [_is_json(line) for line in text.split("\n") if line.strip()]
+    return sum(whole) >= 2 and (whole[0] or sum(whole) * 2 >= len(whole))
 
 
 def _is_json(text: str) -> bool:

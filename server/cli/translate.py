@@ -131,10 +131,13 @@ def _usual_kind(status: int | None, context_file: str | None) -> str:
 
 def _read_ir(file: str) -> Ir:
     try:
-        return json_format.Parse(files.read_text(file), Ir())
+        neutral = json_format.Parse(files.read_text(file), Ir())
     except json_format.ParseError as error:
         cause = str(error).partition("\n")[0]
         raise failure(pb.CODE_BAD_REQUEST, "", f"the input is no IR: {cause}") from None
+    if not neutral.HasField("body"):
+        raise failure(pb.CODE_BAD_REQUEST, "", "the input is no IR: it has no request, response or error")
+    return neutral
 
 
 def _translate_body(
