@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+
+	"google.golang.org/grpc/status"
+
+	"dragoman"
+	pb "dragoman/gen/dragoman/v1"
+)
+
+func sendHead(w http.ResponseWriter, head *pb.Http) {
+	for name, value := range head.GetHeaders() {
+		w.Header().Set(name, value)
+	}
+	w.WriteHeader(int(head.GetStatus()))
+}
+
+func sendWhole(w http.ResponseWriter, head *pb.Http, payload string) {
+	sendHead(w, head)
+	io.WriteString(w, payload)
+}
+
+func sendFailure(w http.ResponseWriter, err error) {
+	log.Print("a request failed: ", cause(err))
+	var refusal *dragoman.Error
+	if errors.As(err, &refusal) && refusal.Payload != "" {
+		sendWhole(w, refusal.HTTP, refusal.Payload)
+		return
+	}
+
+	code, message := http.StatusBadGateway, "The provider could not be reached."
+	if _, fromDragoman := status.FromError(err); fromDragoman {
+		code, message = http.StatusServiceUnavailable, "The translation service is not available."
+	} else if errors.As(err, new(*http.MaxBytesError)) {
+		code, message = http.StatusRequestEntityTooLarge, "The request is too large."
+	}
+	// Dragoman may be what failed, so this body is the gateway's own. The SDKs of all three routes read it.
+	head := &pb.Http{Status: int32(code), Headers: map[string]string{"content-type": "application/json"}}
+	sendWhole(w, head, fmt.Sprintf(`{"type":"error","error":{"type":"api_error","message":%q}}`, message))
+}
+
+// cause is what may be logged. A diagnostic or a URL can hold names that the user chose.
+func cause(err error) string {
+	var refusal *dragoman.Error
+	var network *net.OpError
+	switch {
+	case errors.As(err, &refusal):
+		return refusal.Code.String()
+	case errors.As(err, &network):
+		return network.Error()
+	case errors.Unwrap(err) != nil:
+		return cause(errors.Unwrap(err))
+	}
+	return err.Error()
+}
