@@ -1,49 +1,95 @@
-"""Runs the gRPC server until it is told to stop."""
+"""Runs the server until it is told to stop, and then drains it."""
 
 import asyncio
+import gc
 import signal
+from contextlib import AsyncExitStack
 
 import grpc
 import structlog
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from dragoman.diagnostics import DragomanError
 from dragoman.profiles import Profiles
-from dragoman.server.service import SERVICE, handlers
+from dragoman.server import health
+from dragoman.server.admission import Admission
+from dragoman.server.ports import open_grpc_port, open_metrics_port, tls_credentials
+from dragoman.server.service import SERVICE, Service
+from dragoman.server.settings import MIB, Address, CannotStart, Limits, Settings
+from dragoman.server.workers.pool import Pool
+from dragoman.server.workers.protocol import Setup
 
-_MAX_MESSAGE_BYTES = 128 * 2**20
-_GRACE_SECONDS = 10
-_OPTIONS = [
-    ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
-    # It is on by default, and lets a second server bind the same port in silence.
-    ("grpc.so_reuseport", 0),
-]
+# It is on by default, and lets a second server bind the same port in silence.
+_NO_PORT_REUSE = ("grpc.so_reuseport", 0)
 
 _log = structlog.get_logger()
 
 
-class CannotListen(Exception):
-    """The address is malformed, in use, or not this machine's."""
+def grpc_options(limits: Limits) -> list[tuple[str, int]]:
+    backlog = limits.max_calls + limits.max_streams
+    return [
+        _NO_PORT_REUSE,
+        # gRPC's own refusal has no Failure, so it is kept for messages far past the limit.
+        ("grpc.max_receive_message_length", 2 * limits.max_message_mib * MIB),
+        # By default gRPC cancels calls at random once 1,000 wait to be accepted.
+        ("grpc.server.max_pending_requests", backlog),
+        ("grpc.server.max_pending_requests_hard_limit", backlog + 1000),
+        # A peer that vanished would hold its streams for two hours.
+        ("grpc.keepalive_time_ms", 60_000),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ]
 
 
-async def serve(address: str, profiles: Profiles) -> None:
-    server = grpc.aio.server(handlers=[handlers(profiles)], options=_OPTIONS)
-    health_service = health.aio.HealthServicer()
+async def serve(settings: Settings) -> None:
+    """Raises CannotStart."""
+    stopping = asyncio.Event()
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+    limits, credentials = settings.limits, tls_credentials(settings)
+    try:
+        profiles = Profiles(settings.profiles)
+    except DragomanError as error:
+        raise CannotStart(f"bad profile: {error}") from None
+    pool = Pool(settings.workers, Setup(limits, str(settings.profiles) if settings.profiles else None))
+    service = Service(profiles, limits, Admission(limits, settings.token_file), pool)
+    health_service = health.Health(SERVICE, stopping)
+
+    server = grpc.aio.server(handlers=[service.handlers()], options=grpc_options(limits))
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    try:
-        port = server.add_insecure_port(address)
-    except RuntimeError:
-        raise CannotListen(f"cannot listen on {address}: in use, or not a local address") from None
+    addresses = {"address": open_grpc_port(server, settings.listen, credentials)}
 
-    stop = asyncio.Event()
-    for signal_number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
-    await health_service.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
-    await server.start()
-    _log.info("listening", address=f"{address.rpartition(':')[0]}:{port}")
+    # These end in reverse order, so the health port answers until the drain is over.
+    async with AsyncExitStack() as running:
+        running.push_async_callback(pool.close)
+        await pool.start()
+        if address := _health_address(settings):
+            probed = grpc.aio.server(options=[_NO_PORT_REUSE])
+            health_pb2_grpc.add_HealthServicer_to_server(health_service, probed)
+            addresses["health_address"] = open_grpc_port(probed, address)
+            await probed.start()
+            running.push_async_callback(probed.stop, 1)
+        if settings.metrics_listen:
+            addresses["metrics_address"] = open_metrics_port(settings.metrics_listen)
+        await server.start()
+        running.push_async_callback(server.stop, settings.drain_seconds)
+        gc.freeze()
+        _log.info(
+            "listening",
+            **{name: str(place) for name, place in addresses.items()},
+            workers=pool.size,
+            tls=bool(credentials),
+        )
+        await stopping.wait()
+        _log.info("draining")
+    _log.info("stopped")
 
-    await stop.wait()
-    _log.info("stopping")
-    await health_service.enter_graceful_shutdown()
-    await server.stop(_GRACE_SECONDS)
+
+def _health_address(settings: Settings) -> Address | None:
+    """Probes seldom speak TLS, so with it there is always a plaintext port."""
+    if settings.health_listen or not settings.tls_cert:
+        return settings.health_listen
+    host, port = settings.listen
+    return Address(host, port and port + 1)

@@ -1,110 +1,122 @@
-"""The RPCs of TranslationService. They only move bytes to the pipeline and back."""
+"""The gRPC side of TranslationService: every call is admitted, answered, recorded and ended here."""
 
 import asyncio
-import time
-import traceback
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any, TypeAlias, TypeVar
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn, TypeAlias
 
 import grpc
-import structlog
-from google.protobuf.message import DecodeError, Message
+from google.rpc import status_pb2
+from grpc_status import rpc_status
 
-from dragoman.diagnostics import DragomanError, failure
-from dragoman.pipeline.checks import drive
-from dragoman.pipeline.lowering import lower_schema
-from dragoman.pipeline.replies import reply_context
-from dragoman.pipeline.retry import retry
-from dragoman.pipeline.streams import StreamTranslator
-from dragoman.pipeline.translate import translate
-from dragoman.pipeline.validate import batch_validate, validate
 from dragoman.profiles import Profiles
-from dragoman.server.status import status_of
-from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.server.admission import Admission
+from dragoman.server.envelope import pair_of, routing_of
+from dragoman.server.outcomes import Outcome, Tally, failed
+from dragoman.server.records import CallRecord
+from dragoman.server.settings import Limits
+from dragoman.server.status import Overloaded, Unauthenticated
+from dragoman.server.streams import CheckFailed, Stream
+from dragoman.server.unary import UnaryCalls
+from dragoman.server.workers.pool import Pool
 from dragoman.v1 import service_pb2 as api
 
-SERVICE = api.DESCRIPTOR.services_by_name["TranslationService"].full_name
+_DESCRIPTOR = api.DESCRIPTOR.services_by_name["TranslationService"]
+SERVICE = _DESCRIPTOR.full_name
 
-_Call = TypeVar("_Call", bound=Message)
-_RpcContext: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_STREAM = "TranslateStream"
+# How long a refused stream may take to say in which format it wants the refusal.
+_FIRST_MESSAGE_SECONDS = 1
+# A client cancels at its deadline, which this side's clock may put a little later.
+_DEADLINE_SLACK_SECONDS = 0.05
 
-_log = structlog.get_logger()
-
-
-def handlers(profiles: Profiles) -> grpc.GenericRpcHandler:
-    """Messages are parsed here rather than by gRPC, which would answer a bad one with UNKNOWN."""
-    unary: dict[str, tuple[type[Message], Callable[[Any, Profiles], Message]]] = {
-        "Translate": (api.TranslateRequest, translate),
-        "Retry": (api.RetryRequest, retry),
-        "Validate": (api.ValidateRequest, validate),
-        "BatchValidate": (api.BatchValidateRequest, batch_validate),
-        "LowerSchema": (api.LowerSchemaRequest, lower_schema),
-        "ListProfiles": (api.ListProfilesRequest, _list_profiles),
-    }
-    methods = {name: _unary(name, kind, answer, profiles) for name, (kind, answer) in unary.items()}
-    methods["TranslateStream"] = grpc.stream_stream_rpc_method_handler(_translate_stream)
-    return grpc.method_handlers_generic_handler(SERVICE, methods)
+_Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
 
-async def _translate_stream(messages: AsyncIterator[bytes], context: _RpcContext) -> AsyncIterator[bytes]:
-    async with _reported("TranslateStream", context):
-        translator = None
-        async for data in messages:
-            message = _parsed(api.TranslateStreamRequest, data)
-            if translator is None:
-                translator = StreamTranslator(reply_context(message.context, message.source, message.target))
-            yield drive(
-                translator.feed(message.text if message.HasField("text") else message.chunk)
-            ).SerializeToString()
-        if translator is None:
-            raise failure(pb.CODE_BAD_CALL, "", "the stream ended before its first message")
-        yield drive(translator.finish()).SerializeToString()
+class Service:
+    def __init__(self, profiles: Profiles, limits: Limits, admission: Admission, pool: Pool) -> None:
+        self._unary = UnaryCalls(profiles, limits, admission, pool)
+        self._limits, self._admission, self._pool = limits, admission, pool
+
+    def handlers(self) -> grpc.GenericRpcHandler:
+        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+            name: grpc.unary_unary_rpc_method_handler(partial(self._call, name))
+            for name in _DESCRIPTOR.methods_by_name
+            if name != _STREAM
+        }
+        methods[_STREAM] = grpc.stream_stream_rpc_method_handler(self._stream)
+        return grpc.method_handlers_generic_handler(SERVICE, methods)
+
+    async def _call(self, rpc: str, data: bytes, context: _Context) -> bytes:
+        record = CallRecord(rpc, dict(context.invocation_metadata() or ()))
+        try:
+            self._admission.check_token(record.metadata)
+            outcome = await self._unary.answer(rpc, data)
+        except asyncio.CancelledError:
+            record.close(_why_gone(context), Outcome(tally=Tally(pair_of(routing_of(rpc, data)))))
+            raise
+        except Exception as raised:
+            outcome = failed(raised, rpc, data)
+        if outcome.code:
+            await _abort(context, record, outcome)
+        record.close("OK", outcome)
+        return outcome.data
+
+    async def _stream(self, _: object, context: _Context) -> None:
+        record = CallRecord(_STREAM, dict(context.invocation_metadata() or ()))
+        stream = Stream(self._limits, self._pool)
+        try:
+            outcome = await self._stream_outcome(stream, record, context)
+        except asyncio.CancelledError:
+            record.close(_why_gone(context), Outcome(tally=stream.tally))
+            raise
+        if outcome.code:
+            outcome.tally.add(stream.tally)
+            await _abort(context, record, outcome)
+        record.close("OK", outcome)
+
+    async def _stream_outcome(self, stream: Stream, record: CallRecord, context: _Context) -> Outcome:
+        try:
+            self._admission.check_token(record.metadata)
+            self._admission.enter_stream()
+        except (Unauthenticated, Overloaded) as refusal:
+            first = b""
+            with suppress(TimeoutError):
+                first = await asyncio.wait_for(context.read(), _FIRST_MESSAGE_SECONDS) or b""
+            return failed(refusal, _STREAM, first)
+        try:
+            # Nothing is read until the last answer is written, so a slow reader slows the sender.
+            while isinstance(data := await context.read(), bytes):
+                stream.see(data)
+                self._admission.check_size(data)
+                await _write(context, await stream.answer(data))
+            await _write(context, await stream.last_answer())
+        except CheckFailed as check:
+            return check.outcome
+        except Exception as raised:
+            return failed(raised, _STREAM, stream.routing)
+        finally:
+            self._admission.leave_stream()
+        return Outcome(tally=stream.tally)
 
 
-def _list_profiles(_: api.ListProfilesRequest, profiles: Profiles) -> api.ListProfilesResponse:
-    return api.ListProfilesResponse(profiles=profiles.describe())
-
-
-def _unary(
-    name: str, kind: type[_Call], answer: Callable[[_Call, Profiles], Message], profiles: Profiles
-) -> "grpc.RpcMethodHandler[bytes, bytes]":
-    def work(data: bytes) -> bytes:
-        return answer(_parsed(kind, data), profiles).SerializeToString()
-
-    async def handle(data: bytes, context: _RpcContext) -> bytes:
-        async with _reported(name, context):
-            # Off the loop, so that a large payload does not hold up health checks and streams.
-            return await asyncio.to_thread(work, data)
-
-    return grpc.unary_unary_rpc_method_handler(handle)
-
-
-def _parsed(kind: type[_Call], data: bytes) -> _Call:
+async def _write(context: _Context, data: bytes) -> None:
     try:
-        return kind.FromString(data)
-    except DecodeError:
-        raise failure(pb.CODE_BAD_CALL, "", f"the message is no valid {kind.DESCRIPTOR.name}") from None
+        await context.write(data)
+    except grpc.aio.BaseError:
+        # The client has gone, and the write noticed before gRPC cancelled the handler.
+        raise asyncio.CancelledError from None
 
 
-@asynccontextmanager
-async def _reported(name: str, context: _RpcContext) -> AsyncIterator[None]:
-    """Logs one line for the call, and ends it with a Failure if it raised."""
-    started = time.perf_counter()
-    error = None
+async def _abort(context: _Context, record: CallRecord, outcome: Outcome) -> NoReturn:
+    status = rpc_status.to_status(status_pb2.Status.FromString(outcome.data))
+    record.close(status.code.name, outcome)
     try:
-        yield
-    except DragomanError as raised:
-        error = raised
-    except Exception as raised:
-        # An exception's message may quote a payload, so only its type and frames are logged.
-        frames = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(raised.__traceback__)]
-        _log.error("internal error", rpc=name, exception=type(raised).__name__, frames=frames[-20:])
-        error = failure(pb.CODE_INTERNAL, "", "an internal error; the server's log says where")
-    milliseconds = round((time.perf_counter() - started) * 1000, 2)
-    if error is None:
-        _log.info("call", rpc=name, status="OK", ms=milliseconds)
-        return
-    status = status_of(error)
-    _log.info("call", rpc=name, status=status.code.name, code=pb.Code.Name(error.code), ms=milliseconds)
-    await context.abort(status.code, status.details, tuple(status.trailing_metadata))
+        await context.abort(status.code, status.details, tuple(status.trailing_metadata))
+    except grpc.aio.InternalError:
+        raise asyncio.CancelledError from None
+
+
+def _why_gone(context: _Context) -> str:
+    left = context.time_remaining()
+    return "DEADLINE_EXCEEDED" if left is not None and left < _DEADLINE_SLACK_SECONDS else "CANCELLED"

@@ -1,40 +1,90 @@
-"""Turns a DragomanError into a gRPC status that fits the metadata limit."""
+"""Turns a DragomanError into a status that fits gRPC's metadata limit."""
 
-import grpc
-from google.rpc import status_pb2
-from grpc_status import rpc_status
+from urllib.parse import quote
+
+from google.rpc import code_pb2, error_details_pb2, status_pb2
 
 from dragoman.diagnostics import DragomanError, clipped, diagnostic
+from dragoman.formats import FORMAT_NAMES
+from dragoman.pipeline.errors import address_to_client, encode_error
+from dragoman.pipeline.translate import client_of, is_request
 from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1.common_pb2 import Http
+from dragoman.v1.service_pb2 import TranslateRequest
 
-# Clients refuse more than 8 kB of metadata. The details count a third more as base64, and the
-# message travels twice: inside them, and percent-encoded, which can triple it.
-_MAX_FAILURE_BYTES = 4200
+# Clients refuse more than 8 kB of metadata. The rest is for the other headers and the wrapping.
+_MAX_METADATA_BYTES = 7200
 _MAX_MESSAGE_BYTES = 400
 _MAX_PATH_BYTES = 1000
+_RETRY_MILLISECONDS = 250
 
 _STATUS = {
-    pb.CODE_POLICY_REJECTED: grpc.StatusCode.FAILED_PRECONDITION,
-    pb.CODE_STORED_STATE: grpc.StatusCode.FAILED_PRECONDITION,
-    pb.CODE_RULE_BROKEN: grpc.StatusCode.FAILED_PRECONDITION,
-    pb.CODE_INTERNAL: grpc.StatusCode.INTERNAL,
+    pb.CODE_POLICY_REJECTED: code_pb2.FAILED_PRECONDITION,
+    pb.CODE_STORED_STATE: code_pb2.FAILED_PRECONDITION,
+    pb.CODE_RULE_BROKEN: code_pb2.FAILED_PRECONDITION,
+    pb.CODE_INTERNAL: code_pb2.INTERNAL,
 }
 
 
-def status_of(error: DragomanError) -> grpc.Status:
+class Overloaded(DragomanError):
+    """The same call may succeed later, or on another replica."""
+
+    def __init__(self, cause: str) -> None:
+        message = f"the server is overloaded: {cause}"
+        super().__init__(pb.CODE_LIMIT_EXCEEDED, [diagnostic(pb.CODE_LIMIT_EXCEEDED, "", message)])
+
+
+class Unauthenticated(DragomanError):
+    def __init__(self) -> None:
+        message = "send a token that this server knows, in the metadata `authorization: Bearer TOKEN`"
+        super().__init__(pb.CODE_BAD_CALL, [diagnostic(pb.CODE_BAD_CALL, "", message)])
+
+
+def status_of(error: DragomanError, call: TranslateRequest) -> status_pb2.Status:
+    """`call` says in which format the Failure's payload is wanted, if in any."""
+    _give_payload(error, call)
+    message = clipped(str(error), _MAX_MESSAGE_BYTES)
+    # The message travels twice, once percent-encoded, and the details grow by a third as base64.
+    room = (_MAX_METADATA_BYTES - len(quote(message, safe=" "))) * 3 // 4 - len(message.encode())
+    status = status_pb2.Status(code=_STATUS.get(error.code, code_pb2.INVALID_ARGUMENT), message=message)
+    status.details.add().Pack(_failure(error, room))
+    if isinstance(error, Unauthenticated):
+        status.code = code_pb2.UNAUTHENTICATED
+    elif isinstance(error, Overloaded):
+        status.code = code_pb2.RESOURCE_EXHAUSTED
+        advice = error_details_pb2.RetryInfo()
+        advice.retry_delay.FromMilliseconds(_RETRY_MILLISECONDS)
+        status.details.add().Pack(advice)
+    return status
+
+
+def _give_payload(error: DragomanError, call: TranslateRequest) -> None:
+    client = client_of(call)
+    if isinstance(error, Overloaded) and client in FORMAT_NAMES:
+        body = ir.ApiError(
+            kind=ir.ERROR_KIND_OVERLOADED, status=503, message=str(error), retry_after_seconds=1
+        )
+        error.payload, error.http = encode_error(body, client, Http())
+    address_to_client(error, client, of_request=is_request(call))
+
+
+def _failure(error: DragomanError, room: int) -> pb.Failure:
     detail = pb.Failure(code=error.code, payload=error.payload)
     if error.payload:
         detail.http.CopyFrom(error.http)
     for item in error.diagnostics:
         message = clipped(item.message, _MAX_MESSAGE_BYTES)
         detail.diagnostics.append(diagnostic(item.code, _ancestor_that_fits(item.path), message))
-        if detail.ByteSize() > _MAX_FAILURE_BYTES and len(detail.diagnostics) > 1:
+        if detail.ByteSize() <= room:
+            continue
+        if len(detail.diagnostics) > 1:
             del detail.diagnostics[-1]
-            break
-    code = _STATUS.get(error.code, grpc.StatusCode.INVALID_ARGUMENT)
-    status = status_pb2.Status(code=code.value[0], message=clipped(str(error), _MAX_MESSAGE_BYTES))
-    status.details.add().Pack(detail)
-    return rpc_status.to_status(status)
+        else:
+            # Escapes have swollen the payload, which holds the start of the pointer anyway.
+            detail.diagnostics[0].path, detail.diagnostics[0].message = "", clipped(message, 120)
+        break
+    return detail
 
 
 def _ancestor_that_fits(path: str) -> str:

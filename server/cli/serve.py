@@ -1,18 +1,87 @@
 """`dragoman serve`."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dragoman.profiles import Profiles
-from dragoman.server.app import serve as run
-from dragoman.server.logs import configure_logging
+from dragoman.schema.compiled.limits import MAX_NESTING
+from dragoman.server import app
+from dragoman.server.cli.exits import Misuse
+from dragoman.server.logs import LEVELS, configure_logging
+from dragoman.server.settings import Address, CannotStart, Limits, Settings, default_workers
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_ADDRESS: dict[str, Any] = {"type": Address.parse, "metavar": "HOST:PORT"}
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _name(flag: str) -> str:
+    return flag.removeprefix("--").replace("-", "_")
+
+
+def _setting(flag: str, meaning: str, **details: Any) -> _Decorator:
+    details.setdefault("show_default", True)
+    return click.option(
+        flag, help=meaning, envvar=f"DRAGOMAN_{_name(flag).upper()}", show_envvar=True, **details
+    )
+
+
+def _limit(flag: str, meaning: str, kind: "click.ParamType[Any] | None" = None) -> _Decorator:
+    default = getattr(Limits(), _name(flag))
+    return _setting(flag, meaning, default=default, type=kind or click.IntRange(1, 2**30), metavar="N")
 
 
 @click.command()
-@click.option("--listen", default="127.0.0.1:50051")
-@click.option("--profiles", type=Path)
-def serve(listen: str, profiles: Path | None) -> None:
-    configure_logging()
-    asyncio.run(run(listen, Profiles(profiles)))
+@_setting("--listen", "Where to serve gRPC.", default="127.0.0.1:50051", **_ADDRESS)
+@_setting(
+    "--health-listen", "A plaintext port for health checks. With TLS, by default the next port.", **_ADDRESS
+)
+@_setting("--metrics-listen", "Where to serve Prometheus metrics over HTTP.", **_ADDRESS)
+@_setting("--profiles", "A directory of profiles to add or override.", type=Path, metavar="DIRECTORY")
+@_setting("--tls-cert", "The server's certificate chain, in PEM.", type=_FILE)
+@_setting("--tls-key", "The server's private key, in PEM.", type=_FILE)
+@_setting("--tls-client-ca", "Require client certificates signed by these authorities.", type=_FILE)
+@_setting("--token-file", "Require one of the bearer tokens in this file, one a line.", type=_FILE)
+@_setting(
+    "--log-level",
+    "Calls are logged at info.",
+    default="info",
+    type=click.Choice(LEVELS, case_sensitive=False),
+)
+@_setting(
+    "--drain-seconds",
+    "How long calls and streams may go on after SIGTERM.",
+    default=30,
+    type=click.FloatRange(0),
+    metavar="N",
+)
+@_setting(
+    "--workers",
+    "Worker processes.",
+    default=default_workers,
+    show_default="the cores, from 2 to 8",
+    type=click.IntRange(1),
+    metavar="N",
+)
+@_limit("--worker-cpu-seconds", "CPU time for one item.", click.FloatRange(0.01, 3600))
+@_limit("--worker-memory-mib", "Address space of one worker.", click.IntRange(128))
+@_limit("--max-message-mib", "Size of one message.", click.IntRange(1, 1023))
+@_limit("--max-stream-mib", "What one stream may hold back.")
+@_limit("--max-schema-characters", "Length of a schema.")
+@_limit("--max-nesting", "Depth of a schema or an output.", click.IntRange(1, MAX_NESTING))
+@_limit("--max-batch-items", "Items in one BatchValidate.")
+@_limit("--max-calls", "Unary calls that have or wait for a worker.", click.IntRange(1, 10**6))
+@_limit("--max-streams", "Open streams.", click.IntRange(1, 10**6))
+@_limit("--max-diagnostics", "Diagnostics in one list; the rest are counted by code.")
+def serve(log_level: str, **given: Any) -> None:
+    """Runs the gRPC service."""
+    limits = Limits(**{limit.name: given.pop(limit.name) for limit in fields(Limits)})
+    configure_logging(log_level)
+    try:
+        asyncio.run(app.serve(Settings(limits=limits, **given)))
+    except CannotStart as error:
+        raise Misuse(str(error)) from None

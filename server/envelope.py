@@ -1,0 +1,116 @@
+"""Reads the outside of a message without parsing the rest.
+
+Parsed, a message of many tiny parts takes a hundred times its size. The front process has no
+limit on its memory, so it leaves that to the workers.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from dragoman.context import unpack
+from dragoman.diagnostics import DragomanError, failure
+from dragoman.pipeline.translate import is_request
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
+from dragoman.v1 import service_pb2 as api
+
+_M = TypeVar("_M", bound=Message)
+
+_VARINT, _SIZED = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
+# More than any message has, unless it repeats them.
+_MAX_FIELDS = 64
+_ROUTING = {
+    api.TranslateRequest.DESCRIPTOR.fields_by_name[name].number
+    for name in ("source", "target", "kind", "context")
+}
+
+
+class Field(NamedTuple):
+    number: int
+    start: int
+    value_start: int
+    end: int
+
+
+def parsed(kind: type[_M], data: bytes) -> _M:
+    """Messages are parsed here rather than by gRPC, which would answer a bad one with UNKNOWN."""
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        raise malformed(kind) from None
+
+
+def malformed(kind: type[Message]) -> DragomanError:
+    return failure(pb.CODE_BAD_CALL, "", f"the message is no valid {kind.DESCRIPTOR.name}")
+
+
+def fields(data: bytes, at: int = 0, end: int | None = None) -> Iterator[Field]:
+    """Raises DecodeError."""
+    end = len(data) if end is None else end
+    while at < end:
+        start = at
+        tag, at = _varint(data, at)
+        value_start, wire_type = at, tag & 7
+        if wire_type == _SIZED:
+            size, value_start = _varint(data, at)
+            at = value_start + size
+        elif wire_type == _VARINT:
+            _, at = _varint(data, at)
+        else:
+            at += _FIXED_SIZES.get(wire_type, end)
+        if at > end:
+            raise DecodeError
+        yield Field(tag >> 3, start, value_start, at)
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    for byte in data[at : at + 10]:
+        value |= (byte & 0x7F) << shift
+        shift, at = shift + 7, at + 1
+        if byte < 0x80:
+            return value, at
+    raise DecodeError
+
+
+def routing_of(rpc: str, data: bytes) -> api.TranslateRequest:
+    """Of any call, what says who waits for it, as far as that can be read."""
+    call = api.TranslateRequest()
+    with suppress(DecodeError):
+        if rpc == "Translate":
+            _read_routing(call, data, 0, len(data))
+        elif rpc == "Retry":
+            for field in islice(fields(data), _MAX_FIELDS):
+                if field.number == api.RetryRequest.REQUEST_FIELD_NUMBER:
+                    _read_routing(call, data, field.value_start, field.end)
+        elif rpc == "TranslateStream":
+            first = api.TranslateStreamRequest.FromString(data)
+            call.source, call.target, call.context = first.source, first.target, first.context
+            call.kind = api.KIND_RESPONSE
+    return call
+
+
+def _read_routing(call: api.TranslateRequest, data: bytes, start: int, end: int) -> None:
+    for field in islice(fields(data, start, end), _MAX_FIELDS):
+        if field.number in _ROUTING:
+            call.MergeFromString(data[field.start : field.end])
+        elif field.number == api.TranslateRequest.IR_FIELD_NUMBER:
+            for inner in islice(fields(data, field.value_start, field.end), _MAX_FIELDS):
+                if inner.number == ir.Ir.SOURCE_FIELD_NUMBER:
+                    call.ir.MergeFromString(data[inner.start : inner.end])
+                elif body := ir.Ir.DESCRIPTOR.fields_by_number.get(inner.number):
+                    getattr(call.ir, body.name).SetInParent()
+
+
+def pair_of(call: api.TranslateRequest) -> tuple[int, int]:
+    source, target = call.source or call.ir.source, call.target
+    if not (source and target) and call.context and not is_request(call):
+        with suppress(DragomanError):
+            context = unpack(call.context)
+            return source or context.provider, target or context.client
+    return source, target

@@ -1,0 +1,69 @@
+"""What an operator can set. Each field is a flag of `dragoman serve`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from dragoman.pipeline.streams import MAX_HELD_BYTES
+from dragoman.schema.compiled.limits import MAX_NESTING, MAX_SCHEMA_CHARACTERS
+
+MIB = 2**20
+
+
+class CannotStart(Exception):
+    """The message tells the operator what to change."""
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        host, _, port = text.rpartition(":")
+        if not host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:50051 or [::]:50051")
+        return cls(host.strip("[]"), int(port))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_message_mib: int = 128
+    max_stream_mib: int = MAX_HELD_BYTES // MIB
+    max_schema_characters: int = MAX_SCHEMA_CHARACTERS
+    max_nesting: int = MAX_NESTING
+    max_batch_items: int = 50_000
+    max_calls: int = 512
+    max_streams: int = 10_000
+    max_diagnostics: int = 1_000
+    worker_cpu_seconds: float = 2.0
+    worker_memory_mib: int = 2048
+
+    def cpu_seconds_for(self, size: int) -> float:
+        """Honest work grows with its input, so each 4 MiB earns the allowance again."""
+        return self.worker_cpu_seconds * (1 + size // (4 * MIB))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    listen: Address
+    health_listen: Address | None
+    metrics_listen: Address | None
+    profiles: Path | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    tls_client_ca: Path | None
+    token_file: Path | None
+    workers: int
+    drain_seconds: float
+    limits: Limits
+
+
+def default_workers() -> int:
+    """Two at least, so that a costly item never holds up all others. One front cannot feed more than 8."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(max(cores, 2), 8)

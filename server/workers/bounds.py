@@ -1,0 +1,46 @@
+"""The limits that a worker puts on itself.
+
+The validator holds the GIL and cannot be interrupted, so the kernel enforces them by ending the process.
+"""
+
+import mmap
+import resource
+import signal
+import sys
+
+from dragoman.schema.compiled.limits import in_force
+from dragoman.server.settings import MIB, Limits
+from dragoman.server.workers.protocol import NO_ITEM, PROGRESS
+
+
+def limit_process(limits: Limits) -> None:
+    in_force.nesting, in_force.schema_characters = limits.max_nesting, limits.max_schema_characters
+    # A core dump would hold users' text.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Whoever started the server may have ignored the signal, which a child inherits.
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    if sys.platform == "linux":
+        _, ceiling = resource.getrlimit(resource.RLIMIT_AS)
+        wanted = limits.worker_memory_mib * MIB
+        size = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+class Meter:
+    """Gives each item its CPU time, and leaves word of which one is running."""
+
+    def __init__(self, progress: mmap.mmap) -> None:
+        self._progress = progress
+        self._seconds = 0.0
+
+    def begin_job(self, cpu_seconds: float) -> None:
+        self._seconds = cpu_seconds
+        self.begin_item(NO_ITEM)
+
+    def begin_item(self, number: int) -> None:
+        self.blame(number)
+        signal.setitimer(signal.ITIMER_PROF, self._seconds)
+
+    def blame(self, number: int) -> None:
+        """The time that is left stays as it is."""
+        PROGRESS.pack_into(self._progress, 0, number)

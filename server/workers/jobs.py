@@ -1,0 +1,75 @@
+"""What a worker does with each kind of job."""
+
+from itertools import count
+from time import monotonic
+
+from dragoman.pipeline.checks import CheckJob, run_check
+from dragoman.pipeline.validate import batch_results
+from dragoman.profiles import Profiles
+from dragoman.server.answers import Answers
+from dragoman.server.envelope import parsed
+from dragoman.server.outcomes import Outcome, Tally, failed, unchecked
+from dragoman.server.settings import Limits
+from dragoman.server.workers.bounds import Meter
+from dragoman.server.workers.protocol import NO_ITEM, Call, Job, Slice, input_size
+from dragoman.v1 import service_pb2 as api
+
+# After this long a batch hands its worker back, so that other calls get their turn.
+_SLICE_SECONDS = 0.05
+
+
+class Jobs:
+    def __init__(self, profiles: Profiles, limits: Limits, meter: Meter) -> None:
+        self._profiles, self._limits, self._meter = profiles, limits, meter
+        self._answers = answers = Answers(profiles, limits.max_diagnostics)
+        self._whole = {
+            "Retry": answers.retry,
+            "Validate": answers.validate,
+            "LowerSchema": answers.lower_schema,
+        }
+
+    def do(self, job: Job) -> Outcome:
+        self._meter.begin_job(self._limits.cpu_seconds_for(input_size(job)))
+        try:
+            if isinstance(job, Call):
+                return self._translate(job) if job.rpc == "Translate" else self._whole[job.rpc](job.data)
+            if isinstance(job, Slice):
+                return self._validate_slice(job)
+            return Outcome(run_check(job.check).SerializeToString())
+        except MemoryError:
+            raise
+        except Exception as raised:
+            if isinstance(job, Call):
+                return failed(raised, job.rpc, job.data)
+            return (
+                failed(raised, "BatchValidate", b"")
+                if isinstance(job, Slice)
+                else failed(raised, "TranslateStream", job.routing)
+            )
+
+    def _translate(self, job: Call) -> Outcome:
+        numbers = count()
+
+        def check(item: CheckJob) -> api.ValidateResponse:
+            number = next(numbers)
+            if cause := job.spoiled.get(number, job.given_up):
+                return unchecked(cause)
+            # The checks share the call's time, or a reply with many could keep a worker for hours.
+            self._meter.blame(number)
+            result = run_check(item)
+            self._meter.blame(NO_ITEM)
+            return result
+
+        return self._answers.translate(job.data, check)
+
+    def _validate_slice(self, job: Slice) -> Outcome:
+        call, answer, tally = parsed(api.BatchValidateRequest, job.data), api.BatchValidateResponse(), Tally()
+        stop, limit = monotonic() + _SLICE_SECONDS, self._limits.max_diagnostics
+        self._meter.begin_item(0)
+        for done, result in enumerate(batch_results(call, self._profiles), 1):
+            tally.count_result(result, limit)
+            answer.results.append(result)
+            if done == len(call.requests) or monotonic() > stop:
+                break
+            self._meter.begin_item(done)
+        return Outcome(answer.SerializeToString(), tally)
