@@ -7,7 +7,7 @@ import click
 
 from dragoman.server.cli.exits import ending_cleanly
 
-# A command's module is imported only to run it, so that nothing but `serve` and `--server` loads gRPC.
+# A command's module is imported only to run it, which keeps start-up quick.
 _COMMANDS = {
     "translate": "Translate a request, response, error or stream.",
     "validate": "Check outputs against a schema, or requests against a provider.",

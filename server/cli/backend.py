@@ -1,15 +1,13 @@
 """Where a command's calls are answered: in this process, or by a server."""
 
 from collections.abc import Iterable, Iterator
-from functools import wraps
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from dragoman.pipeline import lowering, streams, translate, validate
 from dragoman.pipeline.checks import drive
 from dragoman.pipeline.replies import reply_context
 from dragoman.profiles import Profiles
-from dragoman.server.cli.options import Command, profiles_option
 from dragoman.v1 import service_pb2 as api
 
 
@@ -42,6 +40,7 @@ class InProcess:
         self, opening: api.TranslateStreamRequest, chunks: Iterable[bytes]
     ) -> Iterator[api.TranslateStreamResponse]:
         translator = streams.StreamTranslator(reply_context(opening.context, opening.source, opening.target))
+        yield drive(translator.feed(opening.chunk))
         for chunk in chunks:
             yield drive(translator.feed(chunk))
         yield drive(translator.finish())
@@ -57,13 +56,3 @@ class InProcess:
 
     def list_profiles(self) -> api.ListProfilesResponse:
         return api.ListProfilesResponse(profiles=self._profiles.describe())
-
-
-def backend_options(command: Command) -> Command:
-    """The flags that choose a backend. The command gets it as `backend`."""
-
-    @wraps(command)
-    def with_backend(profiles_dir: Path | None, **given: Any) -> None:
-        command(backend=InProcess(profiles_dir), **given)
-
-    return profiles_option(with_backend)

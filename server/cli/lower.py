@@ -8,7 +8,8 @@ import click
 import msgspec
 
 from dragoman.server.cli import files, options, output, report
-from dragoman.server.cli.backend import Backend, backend_options
+from dragoman.server.cli.backend import Backend
+from dragoman.server.cli.connection import backend_options
 from dragoman.server.cli.tables import table
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api

@@ -5,7 +5,8 @@ import sys
 import click
 
 from dragoman.server.cli import options, output
-from dragoman.server.cli.backend import Backend, backend_options
+from dragoman.server.cli.backend import Backend
+from dragoman.server.cli.connection import backend_options
 from dragoman.server.cli.report import word
 from dragoman.server.cli.tables import table
 from dragoman.v1.common_pb2 import Format

@@ -2,15 +2,22 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from dragoman.diagnostics import steps
+from dragoman.jsontext import without_half_pairs
 
 _BATCH_LINES = 500
 _BATCH_CHARACTERS = 500_000
+
+# The parser refuses half a surrogate pair, which is for the check to mend and report. While a field is looked
+# up, a character that Unicode reserves for such uses stands in for the start of those escapes.
+_SURROGATE_ESCAPE = re.compile(r"(\\\\)|\\u(?=[dD][89a-fA-F])")
+_STAND_IN = "\ufdd0"
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 _unparsed = msgspec.json.Decoder(msgspec.Raw).decode
@@ -45,34 +52,40 @@ def batches(file: io.BufferedReader) -> Iterator[list[Line]]:
 def subject_of(record: str, field: str | None) -> str:
     """The text to check: the record itself, or its field. A string there is the text that it holds."""
     try:
-        data = record.encode()
+        record.encode()
     except UnicodeEncodeError as error:
         raise Unreadable(f"the line is not UTF-8 (column {error.start + 1})") from None
     if field is None:
         return record
     try:
-        value = _member(data, field)
+        value = _field(record, field)
     except msgspec.DecodeError as error:
         raise Unreadable(
             f"the record is not JSON: {str(error).removeprefix('JSON is malformed: ')}"
         ) from None
     except RecursionError:
         raise Unreadable("the record is nested too deeply") from None
-    text: str = json.loads(value) if value.startswith(b'"') else value.decode()
-    # Half a surrogate pair becomes its JSON escape, which the check then replaces and reports.
+    text: str = json.loads(value) if value.startswith('"') else value
     return text.encode(errors="backslashreplace").decode()
 
 
-def _member(record: bytes, field: str) -> bytes:
+def _field(record: str, field: str) -> str:
+    if _STAND_IN in record or without_half_pairs(record) == record:
+        return _member(record, field)
+    shielded = _SURROGATE_ESCAPE.sub(lambda found: found[1] or _STAND_IN, record)
+    return _member(shielded, field).replace(_STAND_IN, "\\u")
+
+
+def _member(record: str, field: str) -> str:
     """Values stay unparsed, so that the check sees their digits and any repeated keys."""
-    value = _unparsed(record)
+    value = _unparsed(record.encode())
     for step in steps(field) if field[:1] in ("", "/") else [field]:
         try:
             members = _members(value)
             value = members[step] if isinstance(members, dict) else members[_index(step)]
         except (msgspec.ValidationError, LookupError):
             raise Unreadable(f"the record has no field {field}") from None
-    return bytes(value).strip()
+    return bytes(value).decode().strip()
 
 
 def _index(step: str) -> int:

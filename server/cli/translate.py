@@ -10,7 +10,8 @@ from google.protobuf import json_format
 from dragoman.diagnostics import failure
 from dragoman.formats import FORMATS
 from dragoman.server.cli import files, options, output, report
-from dragoman.server.cli.backend import Backend, backend_options
+from dragoman.server.cli.backend import Backend
+from dragoman.server.cli.connection import backend_options
 from dragoman.server.cli.exits import INVALID
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api

@@ -3,8 +3,9 @@
 import click
 
 from dragoman.server.cli import files, options, output, report
-from dragoman.server.cli.backend import Backend, backend_options
+from dragoman.server.cli.backend import Backend
 from dragoman.server.cli.bulk import unchecked, validate_lines, with_subject
+from dragoman.server.cli.connection import backend_options
 from dragoman.server.cli.exits import INVALID, Misuse, failing_as_misuse
 from dragoman.server.cli.records import Unreadable, resembles_lines, subject_of
 from dragoman.v1 import service_pb2 as api
