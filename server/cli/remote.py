@@ -8,6 +8,7 @@ import grpc
 
 from dragoman.client import Client, Exchange
 from dragoman.context import pack
+from dragoman.diagnostics import DragomanError
 from dragoman.pipeline.replies import reply_context
 from dragoman.server.cli.exits import Misuse, NoAnswer
 from dragoman.server.cli.files import read_text
@@ -17,6 +18,7 @@ from dragoman.v1 import service_pb2 as api
 _ADVICE = {
     grpc.StatusCode.UNAVAILABLE: "Check the address, and that the TLS flags match the server's.",
     grpc.StatusCode.UNAUTHENTICATED: "Give the server's token in --token-file or DRAGOMAN_TOKEN.",
+    grpc.StatusCode.RESOURCE_EXHAUSTED: "Try again later, or in process, without --server.",
 }
 
 
@@ -60,8 +62,16 @@ class Remote:
         try:
             yield
         except grpc.RpcError as error:
-            cause = printable(f"no answer from {self._address}: {error.code().name}: {error.details()}")
-            raise NoAnswer(f"{cause}\n{_ADVICE.get(error.code(), '')}".strip()) from None
+            raise self._no_answer(error) from None
+        except DragomanError as error:
+            # These refusals carry a Failure too, but say nothing about the input.
+            if isinstance(error.__cause__, grpc.RpcError) and error.__cause__.code() in _ADVICE:
+                raise self._no_answer(error.__cause__) from None
+            raise
+
+    def _no_answer(self, error: grpc.RpcError) -> NoAnswer:
+        cause = printable(f"no answer from {self._address}: {error.code().name}: {error.details()}")
+        return NoAnswer(f"{cause}\n{_ADVICE.get(error.code(), '')}".strip())
 
 
 @contextmanager

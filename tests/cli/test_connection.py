@@ -33,7 +33,11 @@ def guarded(keys):
         "--tls-client-ca": "client.pem",
         "--token-file": "token",
     }
-    with running_server(*(f"{flag}={keys / name}" for flag, name in flags.items())) as running:
+    with running_server(
+        "--workers=1",
+        "--health-listen=127.0.0.1:0",
+        *(f"{flag}={keys / name}" for flag, name in flags.items()),
+    ) as running:
         yield f"--server {running.address}"
 
 
@@ -97,3 +101,13 @@ def test_an_unreachable_server_is_named(run, command):
 def test_a_mistake_in_the_connection_is_misuse(run, server, keys, flags, cause):
     result = run(f"profiles {flags.format(address=server.address, keys=keys)}")
     assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
+def test_an_overloaded_server_is_no_verdict(run):
+    stream = "translate --kind stream --from openai_chat --to gemini"
+    with running_server("--workers=1", "--max-streams=1") as small:
+        command = [DRAGOMAN, *stream.split(), "--json", "--server", small.address]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+            assert first.stdout.readline()
+            result = run(f"{stream} response.sse --server {small.address}")
+    assert (result.exit_code, "overloaded" in result.stderr) == (3, True)
