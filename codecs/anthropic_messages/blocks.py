@@ -1,11 +1,9 @@
 """The content blocks of Messages."""
 
-from collections.abc import Iterable
-
 from dragoman.codecs.anthropic_messages.native import NATIVE
 from dragoman.codecs.shared.cache import read_marker, write_marker
 from dragoman.codecs.shared.media import media_type
-from dragoman.codecs.shared.reading import kind_of, mismatch, need, objects, table, take, text, word
+from dragoman.codecs.shared.reading import mismatch, need, objects, table, take, text, word
 from dragoman.codecs.shared.sealing import seal, unseal
 from dragoman.jsontext import Json, JsonObject, dump, verbatim
 from dragoman.v1 import ir_pb2 as ir
@@ -17,27 +15,30 @@ _MEDIA_KINDS = {"image": ir.MEDIA_KIND_IMAGE, "document": ir.MEDIA_KIND_DOCUMENT
 _SOURCES = ("base64", "url", "text", "file")
 
 
-def read_content(holder: Holder, content: Json, at: str) -> None:
+def read_content(holder: Holder, content: Json, at: str, in_reply: bool = False) -> None:
     if type(content) is str:
         part = holder.parts.add()
         part.text, part.path = content, at
     elif type(content) is list:
-        for path, block in objects(content, at):
-            read_block(holder.parts.add(), block, path, in_reply=type(holder) is ir.Choice)
+        add = holder.parts.add
+        for index, block in enumerate(content):
+            if type(block) is not dict:
+                raise mismatch(f"{at}/{index}", "an object", block)
+            read_block(add(), block, f"{at}/{index}", in_reply)
     elif content is not None:
         raise mismatch(at, "a string or an array", content)
 
 
-def read_block(part: ir.Part, block: JsonObject, at: str, *, in_reply: bool) -> None:
-    kind, part.path = kind_of(block, at), at
-    if kind in _MEDIA_KINDS and _has_plain_source(block):
-        del block["type"]
-        _read_media(part, _MEDIA_KINDS[kind], block, at)
+def read_block(part: ir.Part, block: JsonObject, at: str, in_reply: bool) -> None:
+    kind, part.path = need(block, "type", str, at), at
+    if kind == "text":
+        part.text = need(block, "text", str, at)
     elif reader := _READERS.get(kind):
-        del block["type"]
         reader(part, block, at)
+    elif kind in _MEDIA_KINDS and _has_plain_source(block):
+        _read_media(part, _MEDIA_KINDS[kind], block, at)
     else:
-        _read_opaque(part, kind, block, at)
+        _read_opaque(part, kind, {"type": kind} | block, at)
         return
     if block:
         if kind == "text":
@@ -54,10 +55,6 @@ def write_cache(element: ir.Part | ir.Tool | ir.Request, holder: JsonObject) -> 
     if element.HasField("cache"):
         holder["cache_control"] = write_marker(element.cache, type="ephemeral")
     return holder
-
-
-def _read_text(part: ir.Part, block: JsonObject, at: str) -> None:
-    part.text = need(block, "text", str, at)
 
 
 def _read_call(part: ir.Part, block: JsonObject, at: str) -> None:
@@ -92,7 +89,6 @@ def _read_redacted(part: ir.Part, block: JsonObject, at: str) -> None:
 
 
 _READERS = {
-    "text": _read_text,
     "tool_use": _read_call,
     "tool_result": _read_result,
     "thinking": _read_thinking,
@@ -171,9 +167,9 @@ def write_citation(citation: ir.Citation) -> JsonObject:
     return NATIVE.write(citation, {"type": _WEB_CITATION, **fields, "encrypted_index": ""})
 
 
-def write_content(parts: Iterable[ir.Part]) -> list[JsonObject]:
+def write_content(holder: ir.Turn | ir.ToolResult) -> list[JsonObject]:
     """Always blocks, never a bare string: a later turn that is merged in must not respell this one."""
-    return [write_block(part) for part in parts]
+    return list(map(write_block, holder.parts[:]))
 
 
 def write_block(part: ir.Part) -> JsonObject:
@@ -185,7 +181,12 @@ def write_block(part: ir.Part) -> JsonObject:
             call = part.call
             block = {"type": "tool_use", "id": call.id, "name": call.name, "input": verbatim(call.arguments)}
         case "result":
-            block = _write_result(part.result)
+            result = part.result
+            block = {"type": "tool_result", "tool_use_id": result.call_id}
+            if content := write_content(result):
+                block["content"] = content
+            if result.is_error:
+                block["is_error"] = True
         case "media":
             block = _write_media(part.media)
         case "reasoning" if part.reasoning.origin != NATIVE.format:
@@ -202,16 +203,9 @@ def write_block(part: ir.Part) -> JsonObject:
             return write_cache(part, NATIVE.whole(part, part.opaque))
         case _:
             block = {"type": "text", "text": part.refusal}
-    return NATIVE.write(part, write_cache(part, block))
-
-
-def _write_result(result: ir.ToolResult) -> JsonObject:
-    block: JsonObject = {"type": "tool_result", "tool_use_id": result.call_id}
-    if content := write_content(result.parts):
-        block["content"] = content
-    if result.is_error:
-        block["is_error"] = True
-    return block
+    if part.HasField("cache"):
+        write_cache(part, block)
+    return NATIVE.write(part, block) if part.native else block
 
 
 def _write_media(media: ir.Media) -> JsonObject:

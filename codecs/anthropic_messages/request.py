@@ -16,7 +16,7 @@ from dragoman.codecs.shared.reading import (
     word,
 )
 from dragoman.codecs.shared.settings import EFFORT_WORDS, EFFORTS, read_sampling, set_serving, write_sampling
-from dragoman.jsontext import JsonObject, dump, verbatim
+from dragoman.jsontext import Json, JsonObject, dump, verbatim
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED, Http
 
@@ -39,8 +39,7 @@ def decode(body: JsonObject, http: Http) -> ir.Request:
     request.model = text(body, "model", "")
     if (system := body.pop("system", None)) not in (None, "", []):
         read_content(request.instructions.add(role=ir.ROLE_SYSTEM, path="/system"), system, "/system")
-    for at, message in objects(need(body, "messages", list, ""), "/messages"):
-        _read_message(request.turns.add(), message, at)
+    _read_messages(request, need(body, "messages", list, ""))
     read_tools(request, body)
     read_sampling(request, body, "", _SAMPLING)
     if body:
@@ -55,17 +54,19 @@ def decode(body: JsonObject, http: Http) -> ir.Request:
     return request
 
 
-def _read_message(turn: ir.Turn, message: JsonObject, at: str) -> None:
-    role = need(message, "role", str, at)
-    if role not in _ROLES:
-        raise Malformed(f"{at}/role", "expected user, assistant or system")
-    turn.role, turn.path = _ROLES[role], at
-    content = message.pop("content", None)
-    if content is None and role != "system":
-        raise Malformed(f"{at}/content", "this field is required, as a string or an array")
-    read_content(turn, content, f"{at}/content")
-    if message:
-        NATIVE.keep(turn, message)
+def _read_messages(request: ir.Request, messages: list[Json]) -> None:
+    add = request.turns.add
+    for at, message in objects(messages, "/messages"):
+        role, content = _ROLES.get(need(message, "role", str, at)), message.pop("content", None)
+        if role is None:
+            raise Malformed(f"{at}/role", "expected user, assistant or system")
+        if content is None and role != ir.ROLE_SYSTEM:
+            raise Malformed(f"{at}/content", "this field is required, as a string or an array")
+        turn = add()
+        turn.role, turn.path = role, at
+        read_content(turn, content, f"{at}/content")
+        if message:
+            NATIVE.keep(turn, message)
 
 
 def _read_output(request: ir.Request, body: JsonObject) -> None:
@@ -96,12 +97,12 @@ def _read_serving(request: ir.Request, body: JsonObject) -> None:
 
 def encode(request: ir.Request) -> JsonObject:
     body = write_sampling(request, {"model": request.model}, _SAMPLING_KEYS)
-    if system := [block for turn in request.instructions for block in write_content(turn.parts)]:
-        body["system"] = system
-    body["messages"] = [
-        NATIVE.write(turn, {"role": _ROLE_WORDS[turn.role], "content": write_content(turn.parts)})
-        for turn in request.turns
-    ]
+    if request.instructions:
+        body["system"] = [block for turn in request.instructions[:] for block in write_content(turn)]
+    messages = body["messages"] = []
+    for turn in request.turns[:]:
+        message = {"role": _ROLE_WORDS[turn.role], "content": write_content(turn)}
+        messages.append(NATIVE.write(turn, message) if turn.native else message)
     write_tools(request, body)
     if request.HasField("output"):
         body["output_config"] = {"format": {"type": "json_schema", "schema": verbatim(request.output.schema)}}

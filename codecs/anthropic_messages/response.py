@@ -36,7 +36,7 @@ def decode(body: JsonObject) -> ir.Response:
         raise ReportedFailure(errors.decode(body, Http()))
     response = ir.Response()
     choice = response.choices.add(stop_path="/stop_reason")
-    read_content(choice, need(body, "content", list, ""), "/content")
+    read_content(choice, need(body, "content", list, ""), "/content", in_reply=True)
     read_stop(choice, body, "")
     read_usage(response, table(body, "usage", ""), "/usage")
     read_header(response, body, "")

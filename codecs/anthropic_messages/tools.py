@@ -58,12 +58,15 @@ def _read_tool(tool: ir.Tool, item: JsonObject, at: str) -> None:
         tool.web_search.SetInParent()
         read_location(tool.web_search.location, table(item, "user_location", at), f"{at}/user_location")
         NATIVE.keep_incidental(tool, {"type": kind if kind != _SEARCH else None})
-    NATIVE.keep(tool, item)
+    if item:
+        NATIVE.keep(tool, item)
 
 
 def write_tools(request: ir.Request, body: JsonObject) -> None:
-    if request.tools:
-        body["tools"] = [_write_tool(tool) for tool in request.tools]
+    if tools := request.tools[:]:
+        body["tools"] = list(map(_write_tool, tools))
+    if not request.HasField("tool_choice"):
+        return
     choice = request.tool_choice
     if not choice.mode and not choice.HasField("parallel"):
         return

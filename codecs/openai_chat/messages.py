@@ -1,7 +1,5 @@
 """Chat's messages. A run of tool messages is one user turn of results."""
 
-from collections.abc import Iterable
-
 from dragoman.codecs.openai_chat import reasoning
 from dragoman.codecs.openai_chat.content import (
     read_cache,
@@ -11,7 +9,7 @@ from dragoman.codecs.openai_chat.content import (
     write_part,
 )
 from dragoman.codecs.openai_chat.native import NATIVE
-from dragoman.codecs.shared.reading import Malformed, inverted, kind_of, need, objects, table, text
+from dragoman.codecs.shared.reading import Malformed, inverted, need, objects, table, text
 from dragoman.jsontext import JsonObject, dump
 from dragoman.v1 import ir_pb2 as ir
 
@@ -29,20 +27,20 @@ _ROLE_WORDS = inverted(_ROLES)
 
 def read_messages(request: ir.Request, messages: list[JsonObject]) -> None:
     results: ir.Turn | None = None
-    turns = request.instructions
+    add, add_turn = request.instructions.add, request.turns.add
     for at, message in objects(messages, "/messages"):
         role = need(message, "role", str, at)
-        if role not in ("system", "developer"):
-            turns = request.turns
         if role in ("tool", "function"):
             if results is None:
-                results = turns.add()
+                add, results = add_turn, add_turn()
                 results.role, results.path = ir.ROLE_USER, at
             _read_result(results.parts.add(), message, role, at)
             continue
-        if role not in _ROLES:
+        if role in ("user", "assistant"):
+            add = add_turn
+        elif role not in _ROLES:
             raise Malformed(f"{at}/role", "expected system, developer, user, assistant, tool or function")
-        results, turn = None, turns.add()
+        results, turn = None, add()
         turn.role, turn.path = _ROLES[role], at
         if role == "assistant":
             read_assistant(turn, message, at)
@@ -83,16 +81,12 @@ def read_assistant(holder: ir.Turn | ir.Choice, message: JsonObject, at: str) ->
 def read_call(part: ir.Part, item: JsonObject, at: str) -> None:
     call, part.path = part.call, at
     call.id = text(item, "id", at)
-    key = "custom" if kind_of(item, at, "function") == "custom" else "function"
-    item.pop("type", None)
-    inner = need(item, key, dict, at)
-    if key == "custom":
+    if item.pop("type", None) == "custom":
+        key, inner, inside = "custom", need(item, "custom", dict, at), f"{at}/custom"
         call.freeform = True
-        call.name, call.arguments = (
-            need(inner, "name", str, f"{at}/custom"),
-            text(inner, "input", f"{at}/custom"),
-        )
+        call.name, call.arguments = need(inner, "name", str, inside), text(inner, "input", inside)
     else:
+        key, inner = "function", need(item, "function", dict, at)
         _read_function(call, inner, f"{at}/function")
     if item or inner:
         read_cache(part, item, at)
@@ -109,40 +103,40 @@ def _read_function(call: ir.ToolCall, function: JsonObject, at: str) -> None:
         call.arguments = text(function, "arguments", at) or "{}"
 
 
-def write_messages(turns: Iterable[ir.Turn], messages: list[JsonObject]) -> None:
+def write_messages(turns: list[ir.Turn], messages: list[JsonObject]) -> None:
     for turn in turns:
         role = turn.role
-        message: JsonObject = {"role": _ROLE_WORDS[role]}
         if role == ir.ROLE_ASSISTANT:
-            _write_assistant(turn, message)
+            message = _write_assistant(turn)
         else:
-            said, before = [], len(messages)
-            for part in turn.parts:
+            said, parts = [], turn.parts[:]
+            for part in parts:
                 if part.HasField("result"):
                     messages.append(_write_result(part))
                 else:
                     said.append(part)
-            if not said and len(messages) > before:
+            if parts and not said:
                 continue
-            message["content"] = write_content(said)
-        if turn.name:
-            message["name"] = turn.name
-        messages.append(NATIVE.write(turn, message))
+            message = {"role": _ROLE_WORDS[role], "content": write_content(said)}
+        if name := turn.name:
+            message["name"] = name
+        messages.append(NATIVE.write(turn, message) if turn.native else message)
 
 
 def _write_result(part: ir.Part) -> JsonObject:
     result = part.result
-    content = write_content(result.parts)
+    content = write_content(result.parts[:])
     if part.HasField("cache"):
         # Only a content part can hold a marker.
         content = [write_part(inner) for inner in result.parts or [ir.Part(text="")]]
         write_cache(part.cache, content[-1])
-    return NATIVE.write(part, {"role": "tool", "tool_call_id": result.call_id, "content": content})
+    message = {"role": "tool", "tool_call_id": result.call_id, "content": content}
+    return NATIVE.write(part, message) if part.native else message
 
 
-def _write_assistant(turn: ir.Turn, message: JsonObject) -> None:
+def _write_assistant(turn: ir.Turn) -> JsonObject:
     said, thoughts, calls = [], [], []
-    for part in turn.parts:
+    for part in turn.parts[:]:
         kind = part.WhichOneof("kind")
         if kind == "call":
             calls.append(write_call(part))
@@ -150,11 +144,15 @@ def _write_assistant(turn: ir.Turn, message: JsonObject) -> None:
             thoughts.append(part)
         else:
             said.append(part)
-    message["content"] = None if calls and not said else write_content(said)
+    message: JsonObject = {
+        "role": "assistant",
+        "content": None if calls and not said else write_content(said),
+    }
     if thoughts:
         reasoning.write_reasoning(thoughts, message, for_reader=False)
     if calls:
         message["tool_calls"] = calls
+    return message
 
 
 def write_call(part: ir.Part) -> JsonObject:
@@ -170,4 +168,4 @@ def write_call(part: ir.Part) -> JsonObject:
         }
     if part.HasField("cache"):
         write_cache(part.cache, item)
-    return NATIVE.write(part, item)
+    return NATIVE.write(part, item) if part.native else item

@@ -111,8 +111,7 @@ def _read_streaming(request: ir.Request, body: JsonObject) -> None:
 
 def encode(request: ir.Request) -> JsonObject:
     body: JsonObject = {"model": request.model, "messages": []}
-    write_messages(request.instructions, body["messages"])
-    write_messages(request.turns, body["messages"])
+    write_messages(request.instructions[:] + request.turns[:], body["messages"])
     write_tools(request, body)
     if request.HasField("output"):
         body["response_format"] = _write_output(request.output)

@@ -11,6 +11,7 @@ from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1.common_pb2 import ENFORCEMENT_ADVISORY, ENFORCEMENT_REQUIRED
 
 _SEARCH = "web_search_options"
+_OTHER_KEYS = frozenset({"functions", _SEARCH, FUNCTION_CALL, "tool_choice", "parallel_tool_calls"})
 
 
 def read_tools(request: ir.Request, body: JsonObject) -> None:
@@ -18,6 +19,8 @@ def read_tools(request: ir.Request, body: JsonObject) -> None:
         tool = request.tools.add()
         tool.path = at
         _read_tool(tool, item, at)
+    if body.keys().isdisjoint(_OTHER_KEYS):
+        return
     for at, function in objects(body.pop("functions", None), "/functions"):
         tool = request.tools.add(path=at, dialect=FUNCTION_CALL)
         _read_function(tool, function, at)
@@ -100,17 +103,21 @@ def _referenced_name(reference: JsonObject, at: str) -> str:
 
 
 def write_tools(request: ir.Request, body: JsonObject) -> None:
-    for tool in request.tools:
+    listed = []
+    for tool in request.tools[:]:
         if tool.HasField("web_search"):
             body[_SEARCH] = NATIVE.write(tool, _write_search(tool.web_search))
         else:
-            body.setdefault("tools", []).append(_write_tool(tool))
-    choice = request.tool_choice
-    # Both are refused without `tools`, and a search is not among those.
-    if "tools" in body and (choice.mode or choice.names):
-        body["tool_choice"] = _write_choice(request)
-    if "tools" in body and choice.HasField("parallel"):
-        body["parallel_tool_calls"] = choice.parallel
+            listed.append(_write_tool(tool))
+    if listed:
+        body["tools"] = listed
+    # A choice is refused without `tools`, and a search is not among those.
+    if listed and request.HasField("tool_choice"):
+        choice = request.tool_choice
+        if choice.mode or choice.names:
+            body["tool_choice"] = _write_choice(request)
+        if choice.HasField("parallel"):
+            body["parallel_tool_calls"] = choice.parallel
 
 
 def _write_tool(tool: ir.Tool) -> JsonObject:

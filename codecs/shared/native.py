@@ -49,7 +49,8 @@ class NativeFields:
         opaque.format, opaque.json, opaque.text = self.format, dump(block), text
 
     def write(self, element: HasNative, target: JsonObject) -> JsonObject:
-        for native in element.native:
+        # Iterating over an empty field of a message costs far more than slicing it.
+        for native in element.native[:]:
             if native.format == self.format:
                 *parents, key = map(self.canonical, steps(native.pointer))
                 holder = self._holder(target, parents)

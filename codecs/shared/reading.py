@@ -58,22 +58,32 @@ def take(holder: JsonObject, key: str, kind: type[T], at: str) -> T | None:
 
 
 def need(holder: JsonObject, key: str, kind: type[T], at: str) -> T:
-    value: T | None = holder.pop(key, None)
+    value = holder.pop(key, None)
+    if type(value) is kind:
+        return value
     if value is None:
         raise Malformed(child(at, key), f"this field is required, as {_TYPE_NAMES[kind]}")
-    if type(value) is not kind:
-        raise mismatch(child(at, key), _TYPE_NAMES[kind], value)
-    return value
+    raise mismatch(child(at, key), _TYPE_NAMES[kind], value)
 
 
 def text(holder: JsonObject, key: str, at: str) -> str:
     """An optional string; empty when absent."""
-    return take(holder, key, str, at) or ""
+    value = holder.pop(key, None)
+    if type(value) is str:
+        return value
+    if value is not None:
+        raise mismatch(child(at, key), "a string", value)
+    return ""
 
 
 def table(holder: JsonObject, key: str, at: str) -> JsonObject:
     """An optional object; empty when absent."""
-    return take(holder, key, dict, at) or {}
+    value = holder.pop(key, None)
+    if type(value) is dict:
+        return value
+    if value is not None:
+        raise mismatch(child(at, key), "an object", value)
+    return {}
 
 
 def number(holder: JsonObject, key: str, at: str) -> float | None:
@@ -101,7 +111,11 @@ def integer(holder: JsonObject, key: str, at: str) -> int | None:
 
 
 def count(holder: JsonObject, key: str, at: str, most: int = _MAX_COUNT) -> int | None:
-    value = integer(holder, key, at)
+    value: int | None = holder.get(key)
+    if type(value) is int:
+        del holder[key]
+    else:
+        value = integer(holder, key, at)
     if value is not None and not 0 <= value <= most:
         raise Malformed(child(at, key), f"expected an integer from 0 to {most}")
     return value

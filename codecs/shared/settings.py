@@ -29,12 +29,13 @@ def read_sampling(request: ir.Request, holder: JsonObject, at: str, fields: Mapp
         if key not in holder:
             continue
         value = _READERS[name](holder, key, at)
+        if value is None or value == []:
+            continue
+        request.paths[name] = f"{at}/{key}"
         if name == "stop_sequences":
             request.sampling.stop_sequences.extend(value)
-        elif value is not None:
+        else:
             setattr(request.sampling, name, value)
-        if value not in (None, []):
-            request.paths[name] = f"{at}/{key}"
 
 
 def write_sampling(request: ir.Request, target: JsonObject, keys: Mapping[str, str]) -> JsonObject:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeAlias
 
@@ -59,13 +59,9 @@ def dump(value: Json) -> str:
     return _encode(value).decode()
 
 
-def dump_bytes(value: Json) -> bytes:
-    return _encode(value)
-
-
-def verbatim(text: str) -> msgspec.Raw:
-    """Makes `dump` write `text` unchecked, so it must be known to be JSON."""
-    return msgspec.Raw(text)
+dump_bytes: Callable[[Json], bytes] = _encode
+# Makes `dump` write a text unchecked, so that must be known to be JSON.
+verbatim: Callable[[str], msgspec.Raw] = msgspec.Raw
 
 
 def without_half_pairs(text: str) -> str:

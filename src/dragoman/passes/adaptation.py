@@ -36,14 +36,26 @@ class Adaptation:
         # The values of the headers that are forwarded.
         self.betas = betas
 
-        self.instructions = [Line(turn, turn.role, turn.parts[:]) for turn in request.instructions[:]]
-        self.turns = [Line(turn, turn.role, turn.parts[:]) for turn in request.turns[:]]
+        # The first pass fills these.
+        self.instructions: list[Line] = []
+        self.turns: list[Line] = []
         # Whoever adds, removes or moves a line or a part sets this.
         self.rearranged = False
 
         # What the first pass finds, so that later ones need not walk the conversation.
         self.calls: list[ir.Part] = []
+        self.call_ids: list[str] = []
+        self.called_names: set[str] = set()
+        # A call has a namespace, or takes free-form text.
+        self.has_odd_calls = False
+        # The turn after each run of calls begins with their results, in order, and there are no others.
+        self.well_paired = True
+        # The tools that are declared to the target, and whether any may need another name or form.
+        self.tools: list[ir.Tool] = []
+        self.has_odd_tools = False
         self.has_results = False
+        # A turn has no parts, ends in reasoning, is a system turn, or has the role of the one before.
+        self.has_odd_turns = False
         self.has_media = False
         self.has_cache_markers = False
         # The provider holds the start of the conversation.

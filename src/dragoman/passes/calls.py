@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 
+from dragoman.jsontext import is_object
 from dragoman.passes.adaptation import Adaptation, Line, become_text, new_line
 from dragoman.passes.arguments import make_object
 from dragoman.passes.names import digest, legal_names, replacement
@@ -17,11 +18,15 @@ def pair_calls(work: Adaptation) -> None:
     rules = work.rules.tools
     if rules.history_needs_tools and not work.request.tools:
         _all_as_text(work)
+        work.has_odd_turns = True
         return
     if rules.object_arguments:
         for part in work.calls:
-            if change := make_object(part):
+            if not is_object(part.call.arguments) and (change := make_object(part)):
                 work.mend(change.code, change.path, change.message)
+    if _needs_no_pairing(work):
+        return
+    work.has_odd_turns = True
     pairing = _Pairing(work)
     said: list[Line] = []
     answered: list[Line] = []
@@ -37,6 +42,13 @@ def pair_calls(work: Adaptation) -> None:
     work.turns = pairing.lines
     if pairing.orphans:
         _unpack_results(work, pairing.orphans)
+
+
+def _needs_no_pairing(work: Adaptation) -> bool:
+    rules, ids = work.rules.tools, work.call_ids
+    if not work.well_paired or rules.named_results or rules.stand_in_signature or rules.call_ids == "refused":
+        return False
+    return len(set(ids)) == len(ids) and all(map(legal_names(rules.call_id).fullmatch, ids))
 
 
 class _Pairing:

@@ -2,7 +2,7 @@
 
 from dragoman.diagnostics import failure
 from dragoman.formats import FORMAT_NAMES
-from dragoman.passes.adaptation import Adaptation, Line, become_text, replace_parts
+from dragoman.passes.adaptation import SYSTEM_ROLES, Adaptation, Line, become_text, replace_parts
 from dragoman.passes.media import fit_media
 from dragoman.passes.natives import drop_foreign_fields, dropped_block, stored_state
 from dragoman.v1 import diagnostics_pb2 as pb
@@ -10,6 +10,8 @@ from dragoman.v1 import ir_pb2 as ir
 
 # Stands for the inside of a tool's result, where a role is asked for.
 _IN_RESULT = ir.ROLE_UNSPECIFIED
+_MISPLACED_CALL = "only the assistant's turn can hold a tool call"
+_MISPLACED_RESULT = "only a user's turn can hold a tool's result"
 
 
 def fit_content(work: Adaptation) -> None:
@@ -17,13 +19,76 @@ def fit_content(work: Adaptation) -> None:
     if request.native:
         drop_foreign_fields(request, "", work.context.provider, work.found)
         work.continues_stored = any(native.weight == ir.WEIGHT_STORED_STATE for native in request.native)
-    for line in work.instructions + work.turns:
-        turn = line.turn
-        if turn.native or turn.name:
-            _fit_turn_fields(work, line)
-        kept = _fitted(work, line.parts, line.role)
-        if len(kept) < len(line.parts):
-            line.parts, work.rearranged = kept, True
+    for turn in request.instructions[:]:
+        line = Line(turn, turn.role, turn.parts[:])
+        work.instructions.append(line)
+        _fit_line(work, line)
+    _walk_conversation(work)
+
+
+def _walk_conversation(work: Adaptation) -> None:
+    """The one walk that every request pays for, so the commonest parts are judged in place."""
+    blank_text, lines, ids = work.rules.blank_text, work.turns, work.call_ids
+    answered, before = 0, ir.ROLE_UNSPECIFIED
+    for turn in work.request.turns[:]:
+        role, parts = turn.role, turn.parts[:]
+        lines.append(Line(turn, role, parts))
+        is_plain, called = not (turn.native or turn.name), len(ids)
+        for part in parts:
+            kind = part.WhichOneof("kind")
+            if kind == "result":
+                result = part.result
+                if role != ir.ROLE_USER:
+                    raise failure(pb.CODE_BAD_REQUEST, part.path, _MISPLACED_RESULT)
+                if answered == called or result.call_id != ids[answered]:
+                    work.well_paired, answered = False, called - 1
+                answered += 1
+                work.has_results = True
+                for inner in result.parts[:]:
+                    is_text = inner.HasField("text") if blank_text else inner.text.strip()
+                    if not is_text or inner.native or inner.HasField("cache"):
+                        is_plain = False
+                if result.is_error:
+                    is_plain = False
+            else:
+                if answered < called:
+                    work.well_paired, answered = False, called
+                if kind == "call":
+                    _note_call(work, part, role)
+                elif kind != "text" or not (blank_text or part.text.strip()):
+                    is_plain = False
+            if part.native or part.HasField("cache"):
+                is_plain = False
+        if answered < called:
+            work.well_paired, answered = False, called
+        if not is_plain:
+            _fit_line(work, lines[-1])
+        if role == before or role in SYSTEM_ROLES or not parts:
+            work.has_odd_turns = True
+        before = role
+    if answered < len(ids):
+        work.well_paired = False
+
+
+def _note_call(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> None:
+    if role != ir.ROLE_ASSISTANT:
+        raise failure(pb.CODE_BAD_REQUEST, part.path, _MISPLACED_CALL)
+    call = part.call
+    work.calls.append(part)
+    work.call_ids.append(call.id)
+    work.called_names.add(call.name)
+    if call.namespace or call.freeform:
+        work.has_odd_calls = True
+
+
+def _fit_line(work: Adaptation, line: Line) -> None:
+    if line.turn.native or line.turn.name:
+        _fit_turn_fields(work, line)
+    kept = _fitted(work, line.parts, line.role)
+    if len(kept) < len(line.parts):
+        line.parts, work.rearranged = kept, True
+    if not kept or kept[-1].HasField("reasoning"):
+        work.has_odd_turns = True
 
 
 def _fit_turn_fields(work: Adaptation, line: Line) -> None:
@@ -90,15 +155,14 @@ def _fit_json(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
 
 def _fit_call(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
     if role != ir.ROLE_ASSISTANT:
-        raise failure(pb.CODE_BAD_REQUEST, part.path, "only the assistant's turn can hold a tool call")
-    work.calls.append(part)
+        raise failure(pb.CODE_BAD_REQUEST, part.path, _MISPLACED_CALL)
     return True
 
 
 def _fit_result(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
     if role != ir.ROLE_USER:
-        raise failure(pb.CODE_BAD_REQUEST, part.path, "only a user's turn can hold a tool's result")
-    work.has_results, result = True, part.result
+        raise failure(pb.CODE_BAD_REQUEST, part.path, _MISPLACED_RESULT)
+    result = part.result
     inner = result.parts[:]
     kept = _fitted(work, inner, _IN_RESULT)
     if len(kept) < len(inner):

@@ -1,5 +1,7 @@
 """Decides how each schema reaches the provider, and records what the way back needs."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from dragoman.context import Contract, ToolRecord, qualified
@@ -19,14 +21,14 @@ _JSON_INSTRUCTION = "Reply with one JSON object and nothing else: no prose and n
 Holder = ir.OutputFormat | ir.Tool
 
 
-def schema_holders(request: ir.Request) -> tuple[list[Holder], tuple[Ask, ...]]:
+def schema_holders(request: ir.Request, tools: Iterable[ir.Tool]) -> tuple[list[Holder], tuple[Ask, ...]]:
     """The output format and the tools that have a schema, and what each asks for."""
     holders: list[Holder] = []
     asks = []
-    if schema := request.output.schema:
+    if request.HasField("output") and (schema := request.output.schema):
         holders.append(request.output)
         asks.append(Ask(schema, request.output.enforcement or ENFORCEMENT_ADVISORY, False))
-    for tool in request.tools[:]:
+    for tool in tools:
         schema, enforcement = tool.schema, tool.enforcement or ENFORCEMENT_ADVISORY
         if not schema and enforcement != ENFORCEMENT_ADVISORY and not tool.HasField("kind"):
             schema, tool.schema_path = _NO_ARGUMENTS, tool.path
@@ -50,7 +52,7 @@ def settle_schemas(work: Adaptation) -> None:
     request, policy, rules = work.request, work.policy, work.target.schema
     if request.HasField("output"):
         rules = _prepare_output(work, rules)
-    holders, asks = schema_holders(request)
+    holders, asks = schema_holders(request, work.tools)
     if not asks:
         return
     try:
@@ -88,7 +90,7 @@ def observe_schemas(work: Adaptation) -> list[tuple[str, pb.SchemaReport]]:
     request, context, rules = work.request, work.context, work.target.schema
     if request.HasField("output"):
         context.output = Contract()
-    holders, asks = schema_holders(request)
+    holders, asks = schema_holders(request, request.tools)
     reports = []
     for holder, ask in zip(holders, asks, strict=True):
         if ask.tool and ask.enforcement == ENFORCEMENT_ADVISORY:

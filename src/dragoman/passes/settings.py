@@ -24,40 +24,53 @@ _MAX_CACHE_KEY = 64
 
 def fit_settings(work: Adaptation) -> None:
     request, rules = work.request, work.rules
-    sampling, serving = request.sampling, request.serving
-    for field, value in sampling.ListFields():
-        if field.name != "dialect":
-            _fit_sampling(work, sampling, field.name, value)
-    if not rules.temperature_with_top_p and sampling.HasField("temperature") and sampling.HasField("top_p"):
-        name = "temperature" if sampling.temperature == 1 and sampling.top_p != 1 else "top_p"
-        _drop(work, sampling, name, "the target model takes temperature or top_p, not both")
-    if rules.default_output_tokens and not sampling.HasField("max_output_tokens"):
-        most = rules.ranges.get("max_output_tokens", (0, float("inf")))[1]
-        cap = int(min(most, rules.default_output_tokens + request.thinking.budget_tokens))
-        sampling.max_output_tokens = cap
-        work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens; it is {cap}")
-    if sampling.HasField("max_output_tokens") and sampling.max_output_tokens < rules.least_output_tokens:
-        least = sampling.max_output_tokens = rules.least_output_tokens
-        message = f"max_output_tokens became {least}, the nearest there is"
-        work.mend(pb.CODE_SETTING_CHANGED, work.path_of("max_output_tokens"), message)
-    if rules.cap_dialect is not None and sampling.dialect != rules.cap_dialect:
-        sampling.dialect = rules.cap_dialect
-        if work.same_format and sampling.HasField("max_output_tokens"):
-            message = "the target model knows the output cap by its other name"
-            work.mend(pb.CODE_SETTING_MAPPED, work.path_of("max_output_tokens"), message)
-    for field, value in serving.ListFields():
-        if field.name != "dialect":
-            _fit_serving(work, serving, field.name, value)
-    if (
-        rules.stores_by_default
-        and not work.source.request.stores_by_default
-        and not serving.HasField("store")
+    sampling = request.sampling
+    given = {field.name: value for field, value in sampling.ListFields()}
+    dialect = given.pop("dialect", "")
+    for name, value in given.items():
+        _fit_sampling(work, sampling, name, value)
+    if "top_p" in given and not rules.temperature_with_top_p:
+        _choose_temperature_or_top_p(work, sampling)
+    if rules.default_output_tokens or "max_output_tokens" in given:
+        _fit_cap(work, sampling, dialect)
+    if request.HasField("serving"):
+        for field, value in request.serving.ListFields():
+            if field.name != "dialect":
+                _fit_serving(work, request.serving, field.name, value)
+    if rules.stores_by_default and not (
+        work.source.request.stores_by_default or request.serving.HasField("store")
     ):
-        serving.store = False
+        request.serving.store = False
         work.remark(pb.CODE_SETTING_ADDED, "", "the target would store the exchange, and was told not to")
     # The checks and the bill need the usage, whether or not the client gets it.
     if request.omit_stream_usage:
         work.context.omit_stream_usage, request.omit_stream_usage = True, False
+
+
+def _choose_temperature_or_top_p(work: Adaptation, sampling: ir.Sampling) -> None:
+    if sampling.HasField("temperature") and sampling.HasField("top_p"):
+        name = "temperature" if sampling.temperature == 1 and sampling.top_p != 1 else "top_p"
+        _drop(work, sampling, name, "the target model takes temperature or top_p, not both")
+
+
+def _fit_cap(work: Adaptation, sampling: ir.Sampling, dialect: str) -> None:
+    rules = work.rules
+    if not sampling.HasField("max_output_tokens"):
+        if not rules.default_output_tokens:
+            return
+        most = rules.ranges.get("max_output_tokens", (0, float("inf")))[1]
+        cap = int(min(most, rules.default_output_tokens + work.request.thinking.budget_tokens))
+        sampling.max_output_tokens = cap
+        work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens; it is {cap}")
+    elif rules.least_output_tokens and sampling.max_output_tokens < rules.least_output_tokens:
+        least = sampling.max_output_tokens = rules.least_output_tokens
+        message = f"max_output_tokens became {least}, the nearest there is"
+        work.mend(pb.CODE_SETTING_CHANGED, work.path_of("max_output_tokens"), message)
+    if rules.cap_dialect is not None and dialect != rules.cap_dialect:
+        sampling.dialect = rules.cap_dialect
+        if work.same_format:
+            message = "the target model knows the output cap by its other name"
+            work.mend(pb.CODE_SETTING_MAPPED, work.path_of("max_output_tokens"), message)
 
 
 def _drop(work: Adaptation, holder: Any, name: str, cause: str) -> None:

@@ -26,6 +26,8 @@ def fit_thinking(work: Adaptation) -> None:
             return
         request.thinking.dialect = ""
         _fit_wishes(work, request.thinking)
+    elif not rules.on_by_default:
+        return
     mode = request.thinking.mode
     work.thinks = mode != ir.THINKING_MODE_OFF and (rules.on_by_default or bool(mode))
     if work.thinks and not rules.with_tools and any(map(is_function, request.tools)):

@@ -17,18 +17,24 @@ def fit_tools(work: Adaptation) -> None:
     tools = _usable(work, declared)
     if request.HasField("tool_choice"):
         tools = fit_choice(work, tools)
-    tools = _within_count(work, tools)
-    _fit_functions(work, tools)
+    if 0 < work.rules.tools.max_count < len(tools):
+        tools = _within_count(work, tools)
+    if work.has_odd_tools or work.calls:
+        _fit_functions(work, tools)
     if len(tools) < len(declared):
         del request.tools[:]
         request.tools.extend(tools)
+    work.tools = request.tools[:] if len(tools) < len(declared) else tools
 
 
 def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
     kept = []
     seen: dict[tuple[str, str], ir.Tool] = {}
+    legal = legal_names(work.rules.tools.name).fullmatch
     for tool in declared:
-        kind = tool.WhichOneof("kind")
+        kind, namespace, name = tool.WhichOneof("kind"), tool.namespace, tool.name
+        if namespace or kind == "freeform" or tool.dialect or not legal(name):
+            work.has_odd_tools = True
         if kind == "opaque":
             if tool.opaque.format != work.context.provider:
                 only = FORMAT_NAMES[tool.opaque.format]
@@ -38,7 +44,7 @@ def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
             if not _fit_search(work, tool, declared):
                 continue
         # A format may declare a tool a second time, in a spelling of its own.
-        elif (first := seen.setdefault((tool.namespace, tool.name), tool)) is not tool and not (
+        elif (first := seen.setdefault((namespace, name), tool)) is not tool and not (
             work.same_format and tool.dialect
         ):
             alike = (first.description, first.schema) == (tool.description, tool.schema)
@@ -71,8 +77,6 @@ def _fit_search(work: Adaptation, tool: ir.Tool, declared: list[ir.Tool]) -> boo
 
 def _within_count(work: Adaptation, tools: list[ir.Tool]) -> list[ir.Tool]:
     most = work.rules.tools.max_count
-    if not most or len(tools) <= most:
-        return tools
     chosen = set(work.request.tool_choice.names)
     by_need = sorted(range(len(tools)), key=lambda index: tools[index].name not in chosen)
     for index in sorted(by_need[most:]):
@@ -83,6 +87,8 @@ def _within_count(work: Adaptation, tools: list[ir.Tool]) -> list[ir.Tool]:
 def _fit_functions(work: Adaptation, tools: list[ir.Tool]) -> None:
     rules = work.rules.tools
     legal = legal_names(rules.name).fullmatch
+    if not (work.has_odd_tools or work.has_odd_calls) and all(map(legal, work.called_names)):
+        return
     renamed: dict[str, str] = {}
     taken = {tool.name for tool in tools if not tool.namespace}
     for tool in tools:

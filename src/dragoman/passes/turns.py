@@ -10,11 +10,14 @@ def fit_turns(work: Adaptation) -> None:
     rules = work.rules
     if work.has_media:
         place_media(work)
-    work.instructions = _spoken(work, work.instructions)
-    work.turns = _spoken(work, work.turns)
-    if work.instructions or any(line.role in SYSTEM_ROLES for line in work.turns):
+    is_odd = work.has_odd_turns or work.has_media
+    if work.instructions:
+        work.instructions = _spoken(work, work.instructions)
+    if is_odd:
+        work.turns = _spoken(work, work.turns)
+    if work.instructions or is_odd:
         _place_system_turns(work)
-    if rules.merge_turns:
+    if rules.merge_turns and (is_odd or rules.system_turns == "never"):
         _merge(work)
     if rules.tools.beside_results is not None and work.has_results:
         _set_results_apart(work, rules.tools.beside_results)

@@ -47,7 +47,7 @@ def _mended(check: api.RequestCheck, profiles: Profiles, faults: list[pb.Diagnos
     )
     request = decode_request(call, faults)
     work = begin_adaptation(call, request, check.format, profiles, headers_of(check.http))
-    holders, asks = schema_holders(request)
+    holders, asks = schema_holders(request, request.tools)
     for holder, found in zip(holders, subset_faults(asks, work.target.schema), strict=True):
         faults += rebased(found, holder.schema_path)
     try:

@@ -33,7 +33,7 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     """In every table, a limit of zero means that there is none."""
 
 
-class NameRule(_Table, frozen=True):
+class NameRule(_Table, frozen=True, cache_hash=True):
     # The insides of two character classes of a regular expression. Empty: any character.
     characters: str = ""
     first: str = ""
