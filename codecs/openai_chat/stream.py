@@ -66,7 +66,9 @@ class Decoder(StreamDecoder):
                 self.fail(response.choice_error(item), path)
                 return
             else:
-                self._read_delta(table(item, "delta", path), f"{path}/delta")
+                # A server that cannot stream answers with one whole message.
+                key = "message" if item.get("delta") is None else "delta"
+                self._read_delta(table(item, key, path), f"{path}/{key}")
                 self.remember(self._item, item)
 
     def input_ended(self, *, by_sentinel: bool) -> None:

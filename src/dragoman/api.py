@@ -37,11 +37,11 @@ def translate(
     """Translates one body. Without `kind`, it is a response if there is a `context`, else a request."""
     call = api.TranslateRequest()
     call.source, call.target, call.model = _format(source), _format(target), model
-    if isinstance(payload, str):
-        try:
-            call.payload = payload
-        except UnicodeEncodeError:
-            call.payload = _encodable(payload)
+    text = None
+    if isinstance(payload, str) and (kind == "request" or not (kind or context)):
+        text = payload
+    elif isinstance(payload, str):
+        call.payload = _encodable(payload)
     elif isinstance(payload, bytes):
         call.raw_payload = payload
     elif isinstance(payload, Ir):
@@ -54,7 +54,7 @@ def translate(
         call.kind, call.context = _KINDS[kind or "response"], context
     if profile or policy or http or include_ir:
         call.MergeFrom(api.TranslateRequest(profile=profile, policy=policy, http=http, include_ir=include_ir))
-    return translating.translate(call, profiles or built_in())
+    return translating.translate(call, profiles or built_in(), text=text)
 
 
 class StreamTranslator:

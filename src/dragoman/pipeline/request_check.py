@@ -37,15 +37,9 @@ def _mended(check: api.RequestCheck, profiles: Profiles, faults: list[pb.Diagnos
     codec = codec_for(check.format, "format")
     # No context comes back from a check, so the mended request must not need one.
     call = api.TranslateRequest(
-        source=check.format,
-        target=check.format,
-        payload=check.payload,
-        model=check.model,
-        profile=check.profile,
-        http=check.http,
-        policy=api.Policy(keep_shape=True),
+        target=check.format, model=check.model, profile=check.profile, policy=api.Policy(keep_shape=True)
     )
-    request = decode_request(call, faults)
+    request = decode_request(check.payload, check.format, check.http, faults)
     work = begin_adaptation(call, request, check.format, profiles, headers_of(check.http))
     holders, asks = schema_holders(request, request.tools)
     for holder, found in zip(holders, subset_faults(asks, work.target.schema), strict=True):

@@ -1,6 +1,5 @@
 """Translate: tells a request from a response and an error, and sends each on its way."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from dragoman.codecs import codec_for
@@ -14,7 +13,7 @@ from dragoman.pipeline.intake import decoded, payload_of
 from dragoman.pipeline.neutral import admitted
 from dragoman.pipeline.policy import admit_policy
 from dragoman.pipeline.replies import reply_context, translate_response
-from dragoman.pipeline.requests import decode_request, translate_request
+from dragoman.pipeline.requests import Vet, source_of, translate_request
 from dragoman.profiles import Profiles
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
@@ -22,39 +21,44 @@ from dragoman.v1 import service_pb2 as api
 from dragoman.v1.common_pb2 import Format
 
 _KINDS = {"request": api.KIND_REQUEST, "response": api.KIND_RESPONSE, "error": api.KIND_ERROR}
+_REQUEST_KINDS = (api.KIND_UNSPECIFIED, api.KIND_REQUEST)
 
 
 def translate(
     call: api.TranslateRequest,
     profiles: Profiles,
     check: Checker = run_check,
-    vet: Callable[[ir.Request], None] | None = None,
+    vet: Vet | None = None,
+    text: str | None = None,
 ) -> api.TranslateResponse:
-    """All work on schemas goes through `check`, or follows `vet`, so either can raise to prevent it."""
-    answer, of_request = api.TranslateResponse(), is_request(call)
+    """All work on schemas goes through `check`, or follows `vet`, so either can raise to prevent it.
+
+    A caller that has a request's payload as `text` need not copy it into the call.
+    """
+    answer, kind = api.TranslateResponse(), _kind(call)
     try:
-        if call.kind not in api.Kind.values():
-            raise failure(pb.CODE_BAD_CALL, "", f"`kind` must be one of {', '.join(api.Kind.keys()[1:])}")
         if call.HasField("policy"):
             admit_policy(call.policy)
-        if of_request:
-            _request(call, profiles, vet, answer)
-        else:
+        if kind in _REQUEST_KINDS:
+            translate_request(call, text, profiles, vet, answer)
+        elif kind in _KINDS.values():
             _reply(call, check, answer)
+        else:
+            raise failure(pb.CODE_BAD_CALL, "", f"`kind` must be one of {', '.join(api.Kind.keys()[1:])}")
     except DragomanError as error:
-        address_to_client(error, client_of(call), of_request=of_request)
+        address_to_client(error, client_of(call), of_request=kind in _REQUEST_KINDS)
         raise
     return answer
 
 
 def is_request(call: api.TranslateRequest) -> bool:
-    return _kind(call) in (api.KIND_UNSPECIFIED, api.KIND_REQUEST)
+    return _kind(call) in _REQUEST_KINDS
 
 
 def client_of(call: api.TranslateRequest) -> Format.ValueType:
     """The format of whoever waits for the outcome of this call. Unset if that cannot be told."""
     if is_request(call):
-        return call.source or call.ir.source or call.target
+        return source_of(call)
     with suppress(DragomanError):
         return unpack(call.context).client or call.target
     return call.target
@@ -62,31 +66,6 @@ def client_of(call: api.TranslateRequest) -> Format.ValueType:
 
 def _kind(call: api.TranslateRequest) -> api.Kind.ValueType:
     return _KINDS.get(call.ir.WhichOneof("body") or "", call.kind) if call.HasField("ir") else call.kind
-
-
-def _request(
-    call: api.TranslateRequest,
-    profiles: Profiles,
-    vet: Callable[[ir.Request], None] | None,
-    answer: api.TranslateResponse,
-) -> None:
-    found: list[pb.Diagnostic] = []
-    if call.context:
-        raise failure(pb.CODE_BAD_CALL, "", "a context goes with a reply: set `kind` to KIND_RESPONSE")
-    if call.HasField("ir"):
-        source, request = client_of(call), admitted(call.ir).request
-        codec_for(source, "source" if call.source else "target")
-    else:
-        source, request = call.source, decode_request(call, found)
-    if call.include_ir:
-        answer.ir.request.CopyFrom(request)
-        answer.ir.source = source
-        if not call.target:
-            answer.diagnostics.extend(found)
-            return
-    if vet is not None:
-        vet(request)
-    translate_request(call, request, source, profiles, found, answer)
 
 
 def _reply(call: api.TranslateRequest, check: Checker, answer: api.TranslateResponse) -> None:
