@@ -1,16 +1,14 @@
 """The unary RPCs, from a message's bytes to its outcome, in whichever process runs them."""
 
-from collections.abc import Callable
-
 from dragoman.pipeline.checks import Checker
 from dragoman.pipeline.lowering import lower_schema
 from dragoman.pipeline.retry import retry
 from dragoman.pipeline.translate import translate
 from dragoman.pipeline.validate import validate
 from dragoman.profiles import Profiles
+from dragoman.schema.settle import Settler
 from dragoman.server.envelope import pair_of, parsed
 from dragoman.server.outcomes import Outcome, Tally
-from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1 import service_pb2 as api
 
 
@@ -18,11 +16,9 @@ class Answers:
     def __init__(self, profiles: Profiles, max_diagnostics: int) -> None:
         self._profiles, self._limit = profiles, max_diagnostics
 
-    def translate(
-        self, data: bytes, check: Checker, vet: Callable[[ir.Request], None] | None = None
-    ) -> Outcome:
+    def translate(self, data: bytes, check: Checker, settler: Settler) -> Outcome:
         call = parsed(api.TranslateRequest, data)
-        answer, tally = translate(call, self._profiles, check, vet), Tally(pair_of(call))
+        answer, tally = translate(call, self._profiles, check, settler), Tally(pair_of(call))
         self._count_translation(answer, tally)
         return Outcome(answer.SerializeToString(), tally)
 

@@ -66,6 +66,8 @@ class Outcome(msgspec.Struct, array_like=True):
     code: int = pb.CODE_UNSPECIFIED
     # Of a fault of this service: the exception's type, and where it was raised.
     trace: tuple[str, ...] = ()
+    # For KnownSettlements.
+    settlements: list[bytes] = []
 
 
 def failed(raised: Exception, rpc: str, data: bytes) -> Outcome:

@@ -8,39 +8,40 @@ from dragoman.server.answers import Answers
 from dragoman.server.batches import Batch
 from dragoman.server.outcomes import Outcome
 from dragoman.server.settings import Limits
+from dragoman.server.settlements import KnownSettlements, NeedsWorker
 from dragoman.server.workers.pool import GIVEN_UP, MAX_LOSSES_OF_A_CALL, Pool, WorkerLost
 from dragoman.server.workers.protocol import NO_ITEM, Call
-from dragoman.v1 import ir_pb2 as ir
 
-# Up to here, translating without schemas costs about as much as asking a worker to.
+# Up to here, translating costs about as much as asking a worker to.
 _MAX_INLINE_BYTES = 4096
-
-
-class _NeedsWorker(Exception):
-    """The call has reached a schema."""
 
 
 class UnaryCalls:
     def __init__(self, profiles: Profiles, limits: Limits, admission: Admission, pool: Pool) -> None:
         self._answers = Answers(profiles, limits.max_diagnostics)
         self._limits, self._admission, self._pool = limits, admission, pool
+        self._known = KnownSettlements()
 
     async def answer(self, rpc: str, data: bytes) -> Outcome:
         self._admission.check_size(data)
         if rpc == "ListProfiles":
             return self._answers.list_profiles(data)
-        if rpc == "Translate" and len(data) <= _MAX_INLINE_BYTES:
+        small = rpc == "Translate" and len(data) <= _MAX_INLINE_BYTES
+        if small:
             try:
-                return self._answers.translate(data, _refuse_check, _refuse_schemas)
-            except _NeedsWorker:
+                return self._answers.translate(data, _refuse_check, self._known.settle)
+            except NeedsWorker:
                 pass
         self._admission.enter_call(len(data))
         try:
             if rpc == "BatchValidate":
                 return await Batch(data, self._limits, self._pool).validate()
-            return await self._in_worker(Call(rpc, data))
+            outcome = await self._in_worker(Call(rpc, data, wants_settlements=small))
         finally:
             self._admission.leave_call(len(data))
+        for record in outcome.settlements:
+            self._known.add(record)
+        return outcome
 
     async def _in_worker(self, call: Call) -> Outcome:
         """A reply is paid for, so it is translated again without the check that cost a worker."""
@@ -56,9 +57,4 @@ class UnaryCalls:
 
 
 def _refuse_check(_: object) -> NoReturn:
-    raise _NeedsWorker
-
-
-def _refuse_schemas(request: ir.Request) -> None:
-    if request.tools or request.output.schema:
-        raise _NeedsWorker
+    raise NeedsWorker

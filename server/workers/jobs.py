@@ -6,10 +6,12 @@ from time import monotonic
 from dragoman.pipeline.checks import CheckJob, run_check
 from dragoman.pipeline.validate import batch_results
 from dragoman.profiles import Profiles
+from dragoman.schema.settle import settle
 from dragoman.server.answers import Answers
 from dragoman.server.envelope import parsed
 from dragoman.server.outcomes import Outcome, Tally, failed, unchecked
 from dragoman.server.settings import Limits
+from dragoman.server.settlements import SettlementRecorder
 from dragoman.server.workers.bounds import Meter
 from dragoman.server.workers.protocol import NO_ITEM, Call, Job, Slice, input_size
 from dragoman.v1 import service_pb2 as api
@@ -60,7 +62,12 @@ class Jobs:
             self._meter.blame(NO_ITEM)
             return result
 
-        return self._answers.translate(job.data, check)
+        recorder = SettlementRecorder()
+        outcome = self._answers.translate(
+            job.data, check, recorder.settle if job.wants_settlements else settle
+        )
+        outcome.settlements = recorder.records
+        return outcome
 
     def _validate_slice(self, job: Slice) -> Outcome:
         call, answer, tally = parsed(api.BatchValidateRequest, job.data), api.BatchValidateResponse(), Tally()

@@ -27,6 +27,7 @@ class Call(msgspec.Struct, array_like=True, tag=0):
 
     rpc: str
     data: bytes
+    wants_settlements: bool = False
     # Items not to try again, and why.
     spoiled: dict[int, str] = {}
     # Why no further item is tried either.

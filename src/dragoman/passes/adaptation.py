@@ -6,6 +6,7 @@ from dragoman.context import Context
 from dragoman.diagnostics import diagnostic
 from dragoman.profiles import Rules
 from dragoman.profiles.request_rules import Support
+from dragoman.schema.settle import Settler, settle
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1.service_pb2 import Policy
@@ -35,6 +36,7 @@ class Adaptation:
         self.same_format = context.client == context.provider
         # The values of the headers that are forwarded.
         self.betas = betas
+        self.settle: Settler = settle
 
         # The first pass fills these.
         self.instructions: list[Line] = []

@@ -10,7 +10,7 @@ from dragoman.passes.adaptation import Adaptation
 from dragoman.passes.history import rewrite_history
 from dragoman.passes.names import legal_names, replacement
 from dragoman.profiles.schema_rules import SchemaRules
-from dragoman.schema.settle import Ask, Channel, Settlement, settle
+from dragoman.schema.settle import Ask, Channel, Settlement
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1.common_pb2 import ENFORCEMENT_ADVISORY, ENFORCEMENT_REQUIRED
@@ -56,7 +56,7 @@ def settle_schemas(work: Adaptation) -> None:
     if not asks:
         return
     try:
-        settlements = settle(
+        settlements = work.settle(
             asks,
             rules,
             source_rules=work.source.schema,
@@ -96,7 +96,7 @@ def observe_schemas(work: Adaptation) -> list[tuple[str, pb.SchemaReport]]:
         if ask.tool and ask.enforcement == ENFORCEMENT_ADVISORY:
             continue
         try:
-            (settled,) = settle((ask,), rules, source_rules=rules, keep_shape=True, keep_advisory=True)
+            (settled,) = work.settle((ask,), rules, source_rules=rules, keep_shape=True, keep_advisory=True)
         except DragomanError:
             continue  # Whether to refuse a bad schema is up to the provider.
         contract, name = Contract(ask.schema if settled.checkable else ""), ""

@@ -1,8 +1,5 @@
 """The way of a request: decode, adapt to the profile, encode."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 from dragoman.codecs import SEAL_PREFIX, Codec, codec_for
 from dragoman.context import Context, pack
 from dragoman.diagnostics import failure
@@ -13,12 +10,11 @@ from dragoman.pipeline.intake import decoded, headers_of, payload_of
 from dragoman.pipeline.neutral import admitted
 from dragoman.pipeline.policy import apply_policy
 from dragoman.profiles import Profiles
+from dragoman.schema.settle import Settler
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1 import service_pb2 as api
 from dragoman.v1.common_pb2 import Format, Http
-
-Vet: TypeAlias = Callable[[ir.Request], None]
 
 _NO_HTTP, _NO_POLICY = Http(), api.Policy()
 
@@ -31,7 +27,7 @@ def translate_request(
     call: api.TranslateRequest,
     text: str | None,
     profiles: Profiles,
-    vet: Vet | None,
+    settler: Settler,
     answer: api.TranslateResponse,
 ) -> None:
     found: list[pb.Diagnostic] = []
@@ -50,10 +46,9 @@ def translate_request(
         if not call.target:
             answer.diagnostics.extend(found)
             return
-    if vet is not None:
-        vet(request)
     codec, headers = codec_for(call.target, "target"), {} if http is _NO_HTTP else headers_of(http)
     work = begin_adaptation(call, request, source, profiles, headers)
+    work.settle = settler
     if text is not None and work.same_format and _passes_through(call, text):
         work.context.untouched = True
         work.reports = observe_schemas(work)

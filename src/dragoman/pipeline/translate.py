@@ -13,8 +13,9 @@ from dragoman.pipeline.intake import decoded, payload_of
 from dragoman.pipeline.neutral import admitted
 from dragoman.pipeline.policy import admit_policy
 from dragoman.pipeline.replies import reply_context, translate_response
-from dragoman.pipeline.requests import Vet, source_of, translate_request
+from dragoman.pipeline.requests import source_of, translate_request
 from dragoman.profiles import Profiles
+from dragoman.schema.settle import Settler, settle
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1 import service_pb2 as api
@@ -28,10 +29,10 @@ def translate(
     call: api.TranslateRequest,
     profiles: Profiles,
     check: Checker = run_check,
-    vet: Vet | None = None,
+    settler: Settler = settle,
     text: str | None = None,
 ) -> api.TranslateResponse:
-    """All work on schemas goes through `check`, or follows `vet`, so either can raise to prevent it.
+    """All work on schemas is done by `check` and `settler`, or by a plan that the latter returns.
 
     A caller that has a request's payload as `text` need not copy it into the call.
     """
@@ -40,7 +41,7 @@ def translate(
         if call.HasField("policy"):
             admit_policy(call.policy)
         if kind in _REQUEST_KINDS:
-            translate_request(call, text, profiles, vet, answer)
+            translate_request(call, text, profiles, settler, answer)
         elif kind in _KINDS.values():
             _reply(call, check, answer)
         else:

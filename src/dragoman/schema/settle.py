@@ -1,6 +1,6 @@
 """Decides how each schema of a request reaches the provider: enforced, as advice, or in the prompt."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dragoman.diagnostics import DragomanError, diagnostic, rebased
 from dragoman.profiles.schema_rules import SchemaRules
@@ -13,7 +13,21 @@ from dragoman.schema.subset import Inspection
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1.common_pb2 import ENFORCEMENT_PREFERRED, ENFORCEMENT_REQUIRED
 
-__all__ = ["Ask", "Channel", "Settlement", "settle"]
+__all__ = ["Ask", "Channel", "Settlement", "Settler", "settle"]
+
+
+class Settler(Protocol):
+    """`settle`, or what stands in for it in a process that must not do the work itself."""
+
+    def __call__(
+        self,
+        asks: tuple[Ask, ...],
+        rules: SchemaRules,
+        *,
+        source_rules: SchemaRules | None,
+        keep_shape: bool,
+        keep_advisory: bool,
+    ) -> tuple[Settlement, ...]: ...
 
 
 class _Request(NamedTuple):
