@@ -1,7 +1,57 @@
-import pytest
+import json
 
+import pytest
+import trustme
 from clients.programs import ROOT, listening, run
-from support.servers import need
+from clients.relay import running_relay
+from clients.scenario import BODIES
+from clients.upstream import running_upstream
+
+from support.servers import need, running_server
+
+
+@pytest.fixture(scope="session")
+def setup(server, tmp_path_factory):
+    """The scenario and three servers: `plain`, `relay`, and `secure` with mutual TLS and a token."""
+    authority, folder = trustme.CA(), tmp_path_factory.mktemp("secrets")
+    own, clients = authority.issue_cert("localhost", "127.0.0.1"), authority.issue_cert("client")
+    secrets = {
+        "ca": authority.cert_pem.bytes().decode(),
+        "cert": clients.cert_chain_pems[0].bytes().decode(),
+        "key": clients.private_key_pem.bytes().decode(),
+        "token": "a-token-for-the-tests",
+    }
+    flags = ["--health-listen", "127.0.0.1:0", "--workers", "1"]
+    for flag, text in {
+        "tls-cert": own.cert_chain_pems[0].bytes().decode(),
+        "tls-key": own.private_key_pem.bytes().decode(),
+        "tls-client-ca": secrets["ca"],
+        "token-file": secrets["token"],
+    }.items():
+        (folder / flag).write_text(text)
+        flags += [f"--{flag}", str(folder / flag)]
+    with running_relay(server.address) as relay, running_server(*flags) as secure:
+        yield BODIES | secrets | {"plain": server.address, "relay": relay, "secure": secure.address}
+
+
+@pytest.fixture(scope="session")
+def setup_env(setup):
+    """The same for the tests that are written in Go and TypeScript."""
+    return {"DRAGOMAN_TEST_SETUP": json.dumps(setup)}
+
+
+@pytest.fixture(scope="session")
+def typescript():
+    """The TypeScript client's folder, installed and built."""
+    need("node")
+    run(need("npm"), "install", cwd=ROOT / "clients/typescript")
+    return ROOT / "clients/typescript"
+
+
+@pytest.fixture
+def upstream():
+    with running_upstream() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,188 @@
+"""The example gateway, between the official SDKs and a stand-in for a provider."""
+
+import json
+import threading
+from http.client import HTTPConnection, IncompleteRead
+
+import anthropic
+import openai
+import pytest
+from clients.official_sdks import CLIENT_KEY, ROUTES, chat, messages
+from clients.scenario import BODIES, INVALID, RESTORED, SCHEMA, VALID
+from clients.upstream import Page
+
+from support import providers
+from support.providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, MODELS, RESPONSES, Reply
+from support.servers import running_server
+
+pytestmark = pytest.mark.clients
+
+SDK_ERRORS = (anthropic.APIError, openai.APIError)
+PROMPT = "A question that no log may hold."
+
+
+def page(reply, *, stream=False, wire=CHAT):
+    return Page((providers.stream if stream else providers.response)(wire, reply))
+
+
+@pytest.fixture
+def gateway(start_gateway, upstream):
+    with start_gateway(upstream.url, "-model", MODELS[CHAT]) as running:
+        yield running
+    assert PROMPT not in "".join(running.log)
+
+
+def post(gateway, body):
+    connection = HTTPConnection(gateway.address, timeout=600)
+    connection.request("POST", "/v1/messages", body, {"connection": "close"})
+    return connection.getresponse()
+
+
+def plain_stream():
+    """A request whose reply is not held back, and that reply, cut after its first words."""
+    turns = [{"role": "user", "content": PROMPT}]
+    events = providers.events(CHAT, Reply("first, second", step=5))
+    request = json.dumps({"model": "m", "max_tokens": 9, "messages": turns, "stream": True})
+    return request, providers.framed(CHAT, events[:2]), providers.framed(CHAT, events[2:])
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("ask", ROUTES)
+def test_every_sdk_gets_output_in_its_own_schema(gateway, upstream, ask, stream):
+    upstream.pages.append(page(VALID, stream=stream))
+    answer = ask(gateway.address, PROMPT, SCHEMA, stream=stream)
+    assert answer.text == RESTORED
+    assert answer.headers["dragoman-guarantee"] == "shared"
+    assert "schema_rewritten" in answer.headers["dragoman-request-diagnostics"]
+    assert upstream.received[0].body["response_format"]["json_schema"]["strict"]
+
+
+@pytest.mark.parametrize(
+    ("wire", "path_end", "header", "credential"),
+    [
+        (CHAT, "/v1/chat/completions", "authorization", "Bearer secret"),
+        (RESPONSES, "/v1/responses", "authorization", "Bearer secret"),
+        (ANTHROPIC, "/v1/messages", "x-api-key", "secret"),
+        (GEMINI, ":streamGenerateContent?alt=sse", "x-goog-api-key", "secret"),
+        (BEDROCK, "/converse-stream", "authorization", "Bearer secret"),
+    ],
+)
+def test_every_format_can_be_upstream(start_gateway, upstream, wire, path_end, header, credential):
+    upstream.pages.append(page(Reply("Hello there"), stream=True, wire=wire))
+    flags = ["-format", wire, "-model", MODELS[wire]]
+    with start_gateway(upstream.url, *flags, env={"UPSTREAM_API_KEY": "secret"}) as gateway:
+        answer = messages(gateway.address, PROMPT, None, stream=True)
+    assert answer.text == "Hello there"
+    assert "dragoman-guarantee" not in answer.headers
+    [received] = upstream.received
+    assert received.path.endswith(path_end)
+    assert received.headers[header] == credential
+    assert CLIENT_KEY not in str(received.headers)
+
+
+@pytest.mark.parametrize("ask", ROUTES)
+def test_invalid_output_is_mended_by_a_targeted_retry(gateway, upstream, ask):
+    upstream.pages += [page(INVALID), page(VALID)]
+    answer = ask(gateway.address, PROMPT, SCHEMA, stream=False)
+    assert answer.text == RESTORED
+    assert (answer.headers["dragoman-attempts"], answer.headers["dragoman-verdict"]) == ("2", "valid")
+    _, said, told = upstream.received[1].body["messages"]
+    assert json.loads(said["content"]) == json.loads(INVALID.text)
+    assert "/stock/0/value" in told["content"]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [page(INVALID), Page("overloaded", 503), Page("no JSON"), Page("{", broken=True)],
+    ids=["invalid", "error", "malformed", "broken"],
+)
+def test_output_that_stays_invalid_is_delivered_and_marked(gateway, upstream, second):
+    upstream.pages += [page(INVALID), second]
+    answer = chat(gateway.address, PROMPT, SCHEMA, stream=False)
+    assert json.loads(answer.text) == {"stock": {"päron": -2}}
+    assert (answer.headers["dragoman-attempts"], answer.headers["dragoman-verdict"]) == ("2", "invalid")
+
+
+def test_a_refusal_is_not_retried(gateway, upstream):
+    upstream.pages.append(page(Reply(stop="filter")))
+    headers = chat(gateway.address, PROMPT, SCHEMA, stream=False).headers
+    assert (headers["dragoman-attempts"], headers["dragoman-verdict"]) == ("1", "refused")
+
+
+def test_a_streams_verdict_is_a_trailer(gateway, upstream):
+    upstream.pages.append(page(INVALID, stream=True))
+    with post(gateway, BODIES["streamRequest"]) as response:
+        # http.client drops trailers, so the chunks are read undecoded.
+        assert b"\r\nDragoman-Verdict: invalid\r\n" in response.fp.read().rpartition(b"\r\n0")[2]
+
+
+def test_events_reach_the_client_before_the_provider_has_finished(gateway, upstream):
+    (request, start, rest), seen = plain_stream(), threading.Event()
+
+    def body():
+        yield start
+        seen.wait()
+        yield rest
+
+    upstream.pages.append(Page(body()))
+    with post(gateway, request) as response:
+        assert any(b'"first"' in line for line in response)
+        seen.set()
+        assert b"message_stop" in response.read()
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("ask", ROUTES)
+def test_a_providers_error_is_the_sdks_own(gateway, upstream, ask, stream):
+    body = json.dumps({"error": {"message": "Slow down.", "type": "rate_limit_error"}})
+    upstream.pages.append(Page(body, 429, {"retry-after": "7"}))
+    with pytest.raises((anthropic.RateLimitError, openai.RateLimitError), match="Slow down") as caught:
+        ask(gateway.address, PROMPT, None, stream=stream)
+    assert caught.value.response.headers["retry-after"] == "7"
+
+
+@pytest.mark.parametrize("ask", ROUTES)
+def test_a_bad_request_never_reaches_the_provider(gateway, upstream, ask):
+    with pytest.raises((anthropic.BadRequestError, openai.BadRequestError), match="/type"):
+        ask(gateway.address, PROMPT, {"type": PROMPT}, stream=False)
+    assert upstream.received == []
+
+
+@pytest.mark.parametrize("reply", [Page(PROMPT), Page("{", broken=True)], ids=["malformed", "broken"])
+def test_an_unusable_reply_is_a_bad_gateway(gateway, upstream, reply):
+    upstream.pages.append(reply)
+    with pytest.raises(anthropic.APIStatusError) as caught:
+        messages(gateway.address, PROMPT, None, stream=False)
+    assert caught.value.status_code == 502
+
+
+@pytest.mark.parametrize("ask", [messages, chat])
+def test_a_stream_that_breaks_off_raises_in_the_sdk(gateway, upstream, ask):
+    upstream.pages.append(Page(plain_stream()[1], broken=True))
+    with pytest.raises(SDK_ERRORS, match="ended before the provider had finished"):
+        ask(gateway.address, PROMPT, None, stream=True)
+
+
+def test_losing_dragoman_aborts_a_stream_and_then_answers_503(start_gateway, upstream):
+    (request, start, rest), lost = plain_stream(), threading.Event()
+
+    def body():
+        yield start
+        lost.wait()
+        yield rest
+
+    upstream.pages.append(Page(body()))
+    with (
+        running_server("--workers", "1", "--drain-seconds", "0") as own,
+        start_gateway(upstream.url, "-dragoman", own.address) as gateway,
+        post(gateway, request) as response,
+    ):
+        assert any(b'"first"' in line for line in response)
+        own.process.terminate()
+        own.process.wait()
+        lost.set()
+        with pytest.raises(IncompleteRead):
+            response.read()
+        with pytest.raises(openai.InternalServerError, match="translation service") as caught:
+            chat(gateway.address, PROMPT, None, stream=False)
+    assert caught.value.status_code == 503

@@ -1,0 +1,215 @@
+"""The blocking and the async client, through the same tests."""
+
+import asyncio
+import inspect
+import json
+from contextlib import ExitStack
+
+import grpc
+import pytest
+from clients.scenario import BODIES, RESTORED, SCHEMA
+
+import dragoman
+from dragoman import DragomanError, Http, Policy
+from dragoman.client import AsyncClient, AsyncExchange, Client, Exchange
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import service_pb2 as api
+
+pytestmark = pytest.mark.clients
+
+ROUTE = {"source": "anthropic_messages", "target": "openai_chat", "model": "gpt-5.1"}
+
+
+class Awaited:
+    """Lets a blocking test drive an async client or exchange."""
+
+    def __init__(self, target, loop):
+        self._target, self._loop = target, loop
+
+    def __getattr__(self, name):
+        found = getattr(self._target, name)
+        return (lambda *given, **named: self._settled(found(*given, **named))) if callable(found) else found
+
+    def translate_stream(self, body):
+        async def chunks():
+            for chunk in body:
+                yield chunk
+
+        return self._settled(self._target.translate_stream(chunks()))
+
+    def _settled(self, result):
+        if inspect.isasyncgen(result):
+            return self._each(result)
+        result = self._loop.run_until_complete(result)
+        return Awaited(result, self._loop) if isinstance(result, AsyncExchange) else result
+
+    def _each(self, results):
+        try:
+            while (result := self._settled(anext(results, None))) is not None:
+                yield result
+        finally:
+            self._settled(results.aclose())
+
+
+@pytest.fixture(params=["blocking", "async"])
+def connect(request, setup):
+    async def enter(*given, **named):
+        return await AsyncClient(*given, **named).__aenter__()
+
+    def connect(server="plain", **options):
+        options = {"timeout": 600} | options
+        if request.param == "blocking":
+            return stack.enter_context(Client(setup[server], **options))
+        client = Awaited(runner.run(enter(setup[server], **options)), runner.get_loop())
+        stack.callback(client.__aexit__)
+        return client
+
+    with asyncio.Runner() as runner, ExitStack() as stack:
+        yield connect
+
+
+def streamed_text(answers):
+    lines = b"".join(answer.chunk for answer in answers).decode().splitlines()
+    events = [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: ")]
+    return "".join(event["delta"]["text"] for event in events if event["type"] == "content_block_delta")
+
+
+def test_a_reply_is_restored_by_its_exchange(connect):
+    exchange = connect().translate_request(BODIES["request"], **ROUTE)
+    assert exchange.request == dragoman.translate(BODIES["request"], **ROUTE)
+    reply = exchange.translate_reply(BODIES["reply"].encode())
+    assert json.loads(reply.payload)["content"][0]["text"] == RESTORED
+
+
+def test_a_providers_error_is_translated(connect):
+    exchange = connect().translate_request(BODIES["request"], **ROUTE)
+    reply = exchange.translate_reply(b"slow down \xff", http=Http(status=429, headers={"retry-after": "7"}))
+    assert (reply.http.status, reply.http.headers["retry-after"]) == (429, "7")
+    assert json.loads(reply.payload)["error"]["type"] == "rate_limit_error"
+
+
+def test_a_rejection_is_a_typed_error_with_a_body_to_send_on(connect):
+    policy = Policy(minimum_guarantee=pb.GUARANTEE_PROVIDER)
+    with pytest.raises(DragomanError) as caught:
+        connect().translate_request(BODIES["request"], **ROUTE, profile="prompt-only", policy=policy)
+    error = caught.value
+    assert (error.code, error.http.status) == (pb.CODE_POLICY_REJECTED, 400)
+    assert pb.CODE_ENFORCEMENT_LOST in [item.code for item in error.diagnostics]
+    assert json.loads(error.payload)["error"]["type"] == "invalid_request_error"
+    assert error.__cause__.code() == grpc.StatusCode.FAILED_PRECONDITION
+
+
+def test_a_stream_may_be_cut_anywhere(connect):
+    exchange, data = connect().translate_request(BODIES["streamRequest"], **ROUTE), BODIES["stream"].encode()
+    answers = list(exchange.translate_stream(data[at : at + 7] for at in range(0, len(data), 7)))
+    assert answers[0].http.headers["content-type"].startswith("text/event-stream")
+    assert streamed_text(answers) == RESTORED
+    assert [check.result.verdict for check in answers[-1].checks] == [api.VERDICT_VALID]
+
+
+def test_a_body_is_read_only_as_answers_are_taken(connect):
+    body = iter(BODIES["stream"].splitlines(keepends=True))
+    answers = connect().translate_request(BODIES["streamRequest"], **ROUTE).translate_stream(body)
+    next(answers), next(answers)
+    answers.close()
+    assert list(body) == BODIES["stream"].splitlines(keepends=True)[1:]
+
+
+def test_a_broken_body_still_ends_in_the_clients_format(connect):
+    def body():
+        yield BODIES["stream"][:400]
+        raise ConnectionResetError
+
+    answers = []
+    with pytest.raises(ConnectionResetError):
+        answers.extend(connect().translate_request(BODIES["streamRequest"], **ROUTE).translate_stream(body()))
+    assert answers[-1].failed
+    assert b"event: error" in answers[-1].chunk
+
+
+def test_a_stream_with_a_damaged_context_is_a_typed_error(connect):
+    exchange = connect().translate_request(BODIES["streamRequest"], **ROUTE)
+    exchange.request.context = b"damaged"
+    with pytest.raises(DragomanError) as caught:
+        next(exchange.translate_stream([]))
+    assert caught.value.code == pb.CODE_BAD_CONTEXT
+
+
+@pytest.mark.parametrize(
+    "bodies", [("request", "invalidReply", "reply"), ("streamRequest", "invalidStream", "stream")]
+)
+def test_retries_go_on_until_the_reply_is_valid(connect, bodies):
+    request, invalid, valid = map(BODIES.get, bodies)
+    third = connect().translate_request(request, **ROUTE).retry(invalid).retry(invalid)
+    roles = [message["role"] for message in json.loads(third.request.payload)["messages"]]
+    assert roles == ["user", "assistant", "user", "assistant", "user"]
+    assert third.retry(valid) is None
+
+
+def test_a_batch_too_large_for_one_message_keeps_its_order(connect):
+    texts = [str(number) for number in range(1200)] + [json.dumps("x" * 2**20)] * 5
+    results = list(connect("relay").batch_validate(iter(texts), schema='{"multipleOf": 2}'))
+    assert [result.payload for result in results] == texts
+    assert [result.verdict for result in results[1198:1200]] == [api.VERDICT_VALID, api.VERDICT_INVALID]
+
+
+def test_other_calls_answer_as_they_do_in_process(connect):
+    client, schema = connect(), json.dumps(SCHEMA)
+    for name, subject, named in [
+        ("validate", 'Here: {"stock": {"\ud83d": 1}, "extra": 1}', {"schema": schema, "unknown_fields": 1}),
+        ("validate_request", BODIES["request"], {"format": "anthropic_messages"}),
+        ("lower_schema", schema, {"profile": "openai", "examples": [RESTORED]}),
+    ]:
+        assert getattr(client, name)(subject, **named) == getattr(dragoman, name)(subject, **named)
+    assert "openai" in [profile.name for profile in client.call(api.ListProfilesRequest()).profiles]
+
+
+def test_an_unavailable_server_is_tried_again(connect, request):
+    client = connect("relay", token=f"flaky-{request.node.name}")
+    exchange = client.translate_request(BODIES["streamRequest"], **ROUTE)
+    assert streamed_text(exchange.translate_stream([BODIES["stream"]])) == RESTORED
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"token": "down"}, grpc.StatusCode.UNAVAILABLE),
+        ({"token": "stall", "timeout": 0.05}, grpc.StatusCode.DEADLINE_EXCEEDED),
+        ({"max_message_bytes": 10}, grpc.StatusCode.RESOURCE_EXHAUSTED),
+    ],
+)
+def test_other_failures_stay_grpc_errors(connect, options, code):
+    with pytest.raises(grpc.RpcError) as caught:
+        connect("relay", **options).translate_request(BODIES["request"], **ROUTE)
+    assert caught.value.code() == code
+
+
+def test_a_stream_has_a_deadline_of_its_own(connect):
+    exchange = connect(stream_timeout=0.05).translate_request(BODIES["streamRequest"], **ROUTE)
+    with pytest.raises(grpc.RpcError) as caught:
+        list(exchange.translate_stream(iter(lambda: b": endless\n\n", None)))
+    assert caught.value.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+def test_mutual_tls_and_the_token(connect, setup):
+    tls = grpc.ssl_channel_credentials(*(setup[name].encode() for name in ("ca", "key", "cert")))
+    client = connect("secure", tls=tls, token=setup["token"])
+    exchange = client.translate_request(BODIES["streamRequest"], **ROUTE)
+    assert streamed_text(exchange.translate_stream([BODIES["stream"]])) == RESTORED
+    with pytest.raises(DragomanError) as caught:
+        connect("secure", tls=tls, token="wrong").call(api.ListProfilesRequest())
+    assert caught.value.__cause__.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+@pytest.mark.parametrize(("blocking", "awaited"), [(Client, AsyncClient), (Exchange, AsyncExchange)])
+def test_both_clients_take_the_same_arguments(blocking, awaited):
+    def surface(kind):
+        return {
+            name: [
+                (each.name, each.kind, each.default) for each in inspect.signature(method).parameters.values()
+            ]
+            for name, method in vars(kind).items()
+            if name == "__init__" or not name.startswith("_")
+        }
+
+    assert surface(blocking) == surface(awaited)

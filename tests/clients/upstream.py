@@ -1,0 +1,58 @@
+"""An HTTP stand-in for a provider. It records each request, and gives the replies that it was handed."""
+
+import json
+import threading
+from collections.abc import Iterable
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Page:
+    """A body in pieces is sent as each piece comes. `broken` hangs up before the body has ended."""
+
+    body: str | bytes | Iterable[bytes]
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    broken: bool = False
+
+
+@dataclass
+class Received:
+    path: str
+    headers: object
+    body: dict
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.received.append(Received(self.path, self.headers, body))
+        page = self.server.pages.pop(0)
+        self.send_response(page.status)
+        for name, value in (page.headers | {"transfer-encoding": "chunked", "connection": "close"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        data = page.body.encode() if isinstance(page.body, str) else page.body
+        for piece in [data] if isinstance(data, bytes) else data:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+        if not page.broken:
+            self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running_upstream():
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as upstream:
+        upstream.url = f"http://127.0.0.1:{upstream.server_port}"
+        upstream.pages, upstream.received = [], []
+        threading.Thread(target=upstream.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield upstream
+        finally:
+            upstream.shutdown()
