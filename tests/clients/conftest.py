@@ -2,11 +2,11 @@ import json
 
 import pytest
 import trustme
+
 from clients.programs import ROOT, listening, run
 from clients.relay import running_relay
 from clients.scenario import BODIES
 from clients.upstream import running_upstream
-
 from support.servers import need, running_server
 
 

@@ -7,10 +7,10 @@ from http.client import HTTPConnection, IncompleteRead
 import anthropic
 import openai
 import pytest
+
 from clients.official_sdks import CLIENT_KEY, ROUTES, chat, messages
 from clients.scenario import BODIES, INVALID, RESTORED, SCHEMA, VALID
 from clients.upstream import Page
-
 from support import providers
 from support.providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, MODELS, RESPONSES, Reply
 from support.servers import running_server

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from clients.programs import ROOT, run
 
+from clients.programs import ROOT, run
 from support.servers import need
 
 pytestmark = pytest.mark.clients

@@ -7,10 +7,10 @@ from itertools import cycle
 
 import jsonschema
 import pytest
+
 from clients.model_tasks import TASKS
 from clients.official_sdks import ROUTES
 from clients.programs import listening
-
 from support.servers import need
 
 pytestmark = pytest.mark.model

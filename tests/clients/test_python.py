@@ -7,9 +7,9 @@ from contextlib import ExitStack
 
 import grpc
 import pytest
-from clients.scenario import BODIES, RESTORED, SCHEMA
 
 import dragoman
+from clients.scenario import BODIES, RESTORED, SCHEMA
 from dragoman import DragomanError, Http, Policy
 from dragoman.client import AsyncClient, AsyncExchange, Client, Exchange
 from dragoman.v1 import diagnostics_pb2 as pb
