@@ -2,7 +2,7 @@
 
     uv run python benchmarks/lowering.py SCHEMAS.jsonl[.gz] [--every N]
 
-Each line of the file is an object with a `schema`.
+Each line of the file is an object with a `schema`. CPU time is counted, since cores may be shared.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import statistics
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 from dragoman.diagnostics import DragomanError
 from dragoman.profiles import built_in
@@ -37,22 +37,22 @@ def main() -> None:
     rules = {name: built_in().rules(name, FORMAT_UNSPECIFIED).schema for name in PROFILES}
     times: dict[str, list[float]] = {name: [] for name in ("compiling the validator", *PROFILES, "repeated")}
     for schema in distinct_schemas(options.file, options.every):
-        start = perf_counter()
+        start = process_time()
         try:
             compile_schema(schema)
         except DragomanError:
             continue
-        times["compiling the validator"].append(perf_counter() - start)
+        times["compiling the validator"].append(process_time() - start)
         asks = (Ask(schema, ENFORCEMENT_REQUIRED, tool=False),)
         for name in PROFILES:
-            start = perf_counter()
+            start = process_time()
             first = settle(asks, rules[name])
-            middle = perf_counter()
+            middle = process_time()
             second = settle(asks, rules[name])
-            times["repeated"].append(perf_counter() - middle)
+            times["repeated"].append(process_time() - middle)
             times[name].append(middle - start)
             assert second is first, "a repeated schema was lowered again"
-    print(f"{len(times[PROFILES[0]])} schemas; milliseconds")
+    print(f"{len(times[PROFILES[0]])} schemas; milliseconds of CPU time")
     for name, seconds in times.items():
         cuts = statistics.quantiles(seconds, n=100)
         figures = {"median": cuts[49], "p90": cuts[89], "p99": cuts[98], "max": max(seconds)}

@@ -9,6 +9,8 @@ from dragoman.schema.constraints import mention
 from dragoman.schema.document import Subschema
 from dragoman.schema.keywords import ASSERTED_FORMATS, DEFINITIONS
 
+_NOTES = frozenset({"title", "description", "default", "format"})
+
 
 def annotations(sources: Iterable[Subschema], rules: SchemaRules, reshaped: bool) -> JsonObject:
     """A default is in the caller's shape, so for a `reshaped` value it is only mentioned."""
@@ -17,6 +19,8 @@ def annotations(sources: Iterable[Subschema], rules: SchemaRules, reshaped: bool
     asides: JsonObject = {}
     for source in sources:
         raw = source.raw
+        if _NOTES.isdisjoint(raw):
+            continue
         if isinstance(title := raw.get("title"), str) and rules.takes("title"):
             found.setdefault("title", title)
         if isinstance(text := raw.get("description"), str) and text and text not in texts:

@@ -40,13 +40,12 @@ class Ledger:
         self._outcomes.setdefault(feature, pb.OUTCOME_REWRITTEN)
         self.remark(pb.CODE_SCHEMA_REWRITTEN, feature, how)
 
-    def defer(
-        self, features: Iterable[Feature], code: pb.Code.ValueType = pb.CODE_CONSTRAINT_DEFERRED
-    ) -> None:
+    def defer(self, features: Iterable[Feature]) -> None:
         for feature in features:
             self.partial = True
             self.leave_out(feature)
-            self.remark(code, feature, f"`{feature.keyword}` is only checked on the reply")
+            message = f"`{feature.keyword}` is only checked on the reply"
+            self.remark(pb.CODE_CONSTRAINT_DEFERRED, feature, message)
 
     def leave_out(self, feature: Feature) -> None:
         self._outcomes[feature] = pb.OUTCOME_VALIDATED_POST_HOC

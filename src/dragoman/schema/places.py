@@ -62,7 +62,7 @@ class Part:
     narrowed: bool = False
     # The wire allows any other key.
     open: bool = False
-    # What a loop of references forced to be optional.
+    # The wire asks less of its members: a loop made one optional, or a tuple lost its positions.
     relaxed: bool = False
     # It holds integers of draft 4, which must come back without a fraction.
     whole: bool = False

@@ -10,9 +10,8 @@ from dragoman.profiles.schema_rules import SchemaRules
 from dragoman.schema.shapes import Unfit
 from dragoman.schema.values import unused_name
 
-ANNOTATIONS = ("title", "description", "default")
 _NULL = {"type": "null"}
-_NESTING = ("properties", "items", "prefixItems", "additionalProperties", "anyOf")
+_NESTING = frozenset({"properties", "items", "prefixItems", "additionalProperties", "anyOf"})
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.-]+")
 _MAX_NAME = 48
 # These keep a wire schema within what our own parser and validator take.
@@ -35,8 +34,8 @@ class Wire:
     def below(self) -> Iterator["Wire"]:
         if self.inner:
             yield self.inner
-        for keyword in _NESTING:
-            held = self.keywords.get(keyword)
+        for keyword in filter(_NESTING.__contains__, self.keywords):
+            held = self.keywords[keyword]
             if isinstance(held, Wire):
                 yield held
             elif isinstance(held, dict | list):
@@ -111,8 +110,8 @@ class Linker:
         if not self._annotate:
             schema.pop("description", None)
         depth, nesting = depth + (schema.get("type") == "object"), nesting + 1
-        for keyword in _NESTING:
-            held: Json = schema.get(keyword)
+        for keyword in filter(_NESTING.__contains__, wire.keywords):
+            held: Json = schema[keyword]
             if isinstance(held, Wire):
                 schema[keyword] = self._written_out(held, depth, nesting)
             elif isinstance(held, dict):
