@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"google.golang.org/grpc/status"
+
 	"dragoman"
 	pb "dragoman/gen/dragoman/v1"
 )
@@ -115,10 +117,10 @@ func pipe(ctx context.Context, w http.ResponseWriter, exchange *dragoman.Exchang
 		}
 		if err != nil {
 			log.Print("a stream broke off: ", cause(err))
-			if last.Failed {
-				break // The client has been sent an error event.
+			if _, fromDragoman := status.FromError(err); fromDragoman {
+				panic(http.ErrAbortHandler) // A clean end would pass half a reply off as a whole one.
 			}
-			panic(http.ErrAbortHandler) // A clean end would pass half a reply off as a whole one.
+			break // The provider hung up, and the client has had its closing events.
 		}
 		if last == nil {
 			w.Header().Set("Trailer", replyHeaders)

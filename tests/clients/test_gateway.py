@@ -1,6 +1,7 @@
 """The example gateway, between the official SDKs and a stand-in for a provider."""
 
 import json
+import re
 import threading
 from http.client import HTTPConnection, IncompleteRead
 
@@ -9,11 +10,12 @@ import openai
 import pytest
 
 from clients.official_sdks import CLIENT_KEY, ROUTES, chat, messages
+from clients.programs import ROOT, run
 from clients.scenario import BODIES, INVALID, RESTORED, SCHEMA, VALID
 from clients.upstream import Page
 from support import providers
 from support.providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, MODELS, RESPONSES, Reply
-from support.servers import running_server
+from support.servers import need, running_server
 
 pytestmark = pytest.mark.clients
 
@@ -161,6 +163,24 @@ def test_a_stream_that_breaks_off_raises_in_the_sdk(gateway, upstream, ask):
     upstream.pages.append(Page(plain_stream()[1], broken=True))
     with pytest.raises(SDK_ERRORS, match="ended before the provider had finished"):
         ask(gateway.address, PROMPT, None, stream=True)
+
+
+def test_a_provider_that_hangs_up_after_its_last_event_costs_nothing(gateway, upstream):
+    request, start, rest = plain_stream()
+    upstream.pages.append(Page(start + rest, broken=True))
+    with post(gateway, request) as response:
+        assert b"message_stop" in response.read()
+
+
+def test_the_manuals_example(start_gateway, upstream):
+    page_text = (ROOT / "docs/gateway.md").read_text()
+    command, shown = re.search(r"```sh\n(curl .*?)```\s+```http\n(.*?)```", page_text, re.DOTALL).groups()
+    flags = re.search(r"go run \. -upstream \S+ (.*)", page_text)[1].split()
+    upstream.pages.append(page(Reply('{"stars": 4}')))
+    need("curl")
+    with start_gateway(upstream.url, *flags) as gateway:
+        printed = run("sh", "-ec", command.replace("127.0.0.1:8000", gateway.address), cwd=ROOT)
+    assert set(shown.splitlines()) <= set(printed.splitlines())
 
 
 def test_losing_dragoman_aborts_a_stream_and_then_answers_503(start_gateway, upstream):

@@ -1,7 +1,8 @@
 """The asyncio client. It mirrors _blocking.py."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self, overload
 
 import grpc
@@ -131,7 +132,7 @@ class AsyncClient:
     async def _pipe(
         self, context: bytes, body: AsyncIterable[str | bytes]
     ) -> AsyncGenerator[api.TranslateStreamResponse, None]:
-        # Unlike the call's `write`, an iterator of requests never hides the status of a call that has ended.
+        # The queue keeps the body in the caller's task, where its errors belong.
         outbox: asyncio.Queue[api.TranslateStreamRequest | None] = asyncio.Queue()
 
         async def messages() -> AsyncIterator[api.TranslateStreamRequest]:
@@ -143,7 +144,7 @@ class AsyncClient:
 
         async def answer_to(message: api.TranslateStreamRequest | None) -> api.TranslateStreamResponse:
             outbox.put_nowait(message)
-            with _channel.explained():
+            with _channel.explained(), _deadline_named(stream):
                 answer = await anext(answers)
                 if message is None:
                     # Leaving before the status arrives would count as a cancelled call at the server.
@@ -206,3 +207,15 @@ async def _until_broken(
             yield chunk
     except Exception as error:
         errors.append(error)
+
+
+@contextmanager
+def _deadline_named(call: grpc.aio.RpcContext) -> Iterator[None]:
+    """A write that meets the deadline is reported as INTERNAL: https://github.com/grpc/grpc/issues/36066."""
+    try:
+        yield
+    except grpc.aio.AioRpcError as error:
+        if error.code() != grpc.StatusCode.INTERNAL or call.time_remaining():
+            raise
+        code, empty = grpc.StatusCode.DEADLINE_EXCEEDED, grpc.aio.Metadata()
+        raise grpc.aio.AioRpcError(code, empty, empty, "Deadline Exceeded", None) from error
