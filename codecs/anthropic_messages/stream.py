@@ -56,7 +56,7 @@ class Decoder(StreamDecoder):
             case "message_start":
                 self._read_start(need(body, "message", dict, at), f"{at}/message")
             case "message_delta":
-                del body["type"]
+                body.pop("type", None)
                 self._read_usage(body, at)
                 self.remember(self._rest, table(body, "delta", at) | body)
             case "message_stop":

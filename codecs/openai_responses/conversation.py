@@ -22,6 +22,7 @@ def read_input(request: ir.Request, given: Json) -> None:
         read_content(request.turns.add(role=ir.ROLE_USER, path="/input"), given, "/input")
         return
     run: ir.Turn | None = None
+    freeform_calls: set[str] = set()
     for at, item in objects(given, "/input"):
         kind = kind_of(item, at, "item_reference" if item.keys() == {"id"} else "message")
         if kind == "message" and item.get("role") != "assistant":
@@ -32,7 +33,7 @@ def read_input(request: ir.Request, given: Json) -> None:
         if run is None or run.role != role:
             run = request.turns.add(role=role, path=at)
         if kind in _OUTPUT_TYPES:
-            _read_result(run.parts.add(path=at), item, at)
+            _read_result(run.parts.add(path=at), item, at, freeform_calls)
         elif kind in _DECLARING:
             read_tool_list(request, item.pop("tools", None), f"{at}/tools", dialect=at)
             items.read_opaque(part := run.parts.add(), item, at)
@@ -41,6 +42,8 @@ def read_input(request: ir.Request, given: Json) -> None:
             items.read_opaque(run.parts.add(), item, at)
         else:
             items.read_item(run, item, at)
+            if kind == "custom_tool_call":
+                freeform_calls.add(run.parts[-1].call.id)
 
 
 def _is_from_client(kind: str, item: JsonObject) -> bool:
@@ -61,11 +64,11 @@ def _read_message(request: ir.Request, item: JsonObject, at: str) -> None:
     NATIVE.keep(turn, item)
 
 
-def _read_result(part: ir.Part, item: JsonObject, at: str) -> None:
-    # Its call may be stored at the provider, and then only the result says which kind it answers.
-    if item.pop("type") == "custom_tool_call_output":
-        NATIVE.keep_incidental(part, {"type": "custom_tool_call_output"})
+def _read_result(part: ir.Part, item: JsonObject, at: str, freeform_calls: set[str]) -> None:
     part.result.call_id, part.result.name = need(item, "call_id", str, at), text(item, "name", at)
+    # Its call may be stored at the provider, and then only the result says which kind it answers.
+    if item.pop("type") == "custom_tool_call_output" and part.result.call_id not in freeform_calls:
+        NATIVE.keep_incidental(part, {"type": "custom_tool_call_output"})
     read_content(part.result, item.pop("output", None), f"{at}/output")
     NATIVE.keep(part, item)
 

@@ -52,6 +52,8 @@ class Context(msgspec.Struct, omit_defaults=True):
     omit_stream_usage: bool = False
     # The request passed through as it came, and so does the reply.
     untouched: bool = False
+    # A checksum of the request, for streams that have no id: their first event is all they can be told by.
+    seed: int = 0
 
 
 def qualified(namespace: str, name: str) -> str:

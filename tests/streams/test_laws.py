@@ -1,6 +1,5 @@
 """What holds for every stream and conversation, between every pair of formats."""
 
-import json
 from itertools import pairwise
 
 import pytest
@@ -8,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman.codecs import CODECS
-from dragoman.events import assemble
 from dragoman.formats import FORMATS as NUMBERS
 from support import providers
 from support.checks import names, run_stream
 from support.gateway import Gateway
 from support.providers import BEDROCK, CHAT, FORMATS, PAIRS, Reply
+from support.reading import response_in
 from support.sdks import CLIENTS, TOOL, signature
 
 every_pair = pytest.mark.parametrize(("client", "provider"), PAIRS)
@@ -97,17 +96,8 @@ def test_a_stream_adds_up_to_the_response(client, provider, reply):
 @quick
 @given(replies())
 def test_a_decoded_stream_is_the_decoded_response(provider, reply):
-    codec = CODECS[NUMBERS[provider]]
-    decoder = codec.stream_decoder()
-    for frame in decoder.frames.feed(providers.stream(provider, reply)):
-        decoder.take(frame)
-    if not decoder.over:
-        decoder.input_ended(by_sentinel=False)
-    streamed, whole = (
-        assemble(decoder.events),
-        codec.decode_response(json.loads(providers.response(provider, reply))),
-    )
-    assert codec.encode_response(streamed).keys() == codec.encode_response(whole).keys()
+    streamed = response_in(provider, providers.stream(provider, reply))
+    whole = response_in(provider, providers.response(provider, reply))
     assert (streamed.usage, streamed.choices[0].stop_reason) == (whole.usage, whole.choices[0].stop_reason)
     assert [(part.text, part.call, part.reasoning) for part in streamed.choices[0].parts] == [
         (part.text, part.call, part.reasoning) for part in whole.choices[0].parts

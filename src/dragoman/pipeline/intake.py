@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from dragoman.codecs.shared.reading import Malformed, mismatch
-from dragoman.diagnostics import failure
+from dragoman.diagnostics import DragomanError, failure
 from dragoman.jsontext import JsonError, JsonObject, parse_leniently
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1.common_pb2 import Http
@@ -42,7 +42,11 @@ def decoded(
     except Malformed as error:
         raise failure(code, error.path, error.message) from None
     except RecursionError:
-        raise failure(pb.CODE_LIMIT_EXCEEDED, "", "the payload is nested too deeply") from None
+        raise too_deep() from None
+
+
+def too_deep() -> DragomanError:
+    return failure(pb.CODE_LIMIT_EXCEEDED, "", "the payload is nested too deeply")
 
 
 def headers_of(http: Http) -> dict[str, str]:

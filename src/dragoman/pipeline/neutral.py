@@ -1,5 +1,6 @@
-"""Takes IR from a caller. Passes and encoders rely on what decoders ensure, so that is checked here."""
+"""IR to and from a caller. Passes and encoders rely on what decoders ensure, so that is checked here."""
 
+from collections.abc import Iterable
 from math import isfinite
 from typing import Any
 
@@ -49,6 +50,13 @@ def admitted(given: ir.Ir) -> ir.Ir:
         request.schema_dialect = ""
         _locate_settings(request)
     return copy
+
+
+def refuse_nested_results(holders: Iterable[ir.Turn | ir.Choice], code: pb.Code.ValueType) -> None:
+    """Before IR is handed out: no provider takes them, and they could nest deeper than protobuf reads."""
+    for inner in (inner for holder in holders for part in holder.parts for inner in part.result.parts):
+        if inner.HasField("result"):
+            raise failure(code, inner.path, "a tool's result cannot hold another")
 
 
 def _admit(message: Any, at: str, code: pb.Code.ValueType) -> None:

@@ -7,7 +7,7 @@ from dragoman.jsontext import dump_bytes
 from dragoman.passes import Adaptation, adapt
 from dragoman.passes.enforcement import observe_schemas
 from dragoman.pipeline.intake import decoded, headers_of, payload_of
-from dragoman.pipeline.neutral import admitted
+from dragoman.pipeline.neutral import admitted, refuse_nested_results
 from dragoman.pipeline.policy import apply_policy
 from dragoman.profiles import Profiles
 from dragoman.schema.settle import Settler
@@ -41,6 +41,7 @@ def translate_request(
         source, text = call.source, payload_of(call, pb.CODE_BAD_REQUEST) if text is None else text
         request = decode_request(text, source, http, found)
     if call.include_ir:
+        refuse_nested_results([*request.instructions, *request.turns], pb.CODE_BAD_REQUEST)
         answer.ir.request.CopyFrom(request)
         answer.ir.source = source
         if not call.target:
@@ -58,6 +59,8 @@ def translate_request(
         payload = _adapted(work, codec, headers)
         if found:
             answer.diagnostics.extend(found)
+    if request.stream:
+        work.context.seed = crc32(payload)
     answer.payload = payload  # type: ignore[assignment]  # A string field takes UTF-8, which saves a copy.
     _describe(work, codec, headers, answer)
 

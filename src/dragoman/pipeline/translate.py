@@ -9,8 +9,8 @@ from dragoman.diagnostics import DragomanError, diagnostic, failure
 from dragoman.jsontext import is_object
 from dragoman.pipeline.checks import Checker, drive, run_check
 from dragoman.pipeline.errors import address_to_client, decode_error, encode_error
-from dragoman.pipeline.intake import decoded, payload_of
-from dragoman.pipeline.neutral import admitted
+from dragoman.pipeline.intake import decoded, payload_of, too_deep
+from dragoman.pipeline.neutral import admitted, refuse_nested_results
 from dragoman.pipeline.policy import admit_policy
 from dragoman.pipeline.replies import reply_context, translate_response
 from dragoman.pipeline.requests import source_of, translate_request
@@ -46,9 +46,10 @@ def translate(
             _reply(call, check, answer)
         else:
             raise failure(pb.CODE_BAD_CALL, "", f"`kind` must be one of {', '.join(api.Kind.keys()[1:])}")
-    except DragomanError as error:
+    except (DragomanError, RecursionError) as raised:
+        error = raised if isinstance(raised, DragomanError) else too_deep()
         address_to_client(error, client_of(call), of_request=kind in _REQUEST_KINDS)
-        raise
+        raise error from None
     return answer
 
 
@@ -81,6 +82,7 @@ def _reply(call: api.TranslateRequest, check: Checker, answer: api.TranslateResp
         context.unknown_fields, context.untouched = call.policy.unknown_fields, False
     payload, neutral = ("", admitted(call.ir)) if call.HasField("ir") else _decode_reply(call, context, found)
     if call.include_ir:
+        refuse_nested_results(neutral.response.choices, pb.CODE_BAD_REPLY)
         answer.ir.CopyFrom(neutral)
         answer.ir.source = context.provider
     if neutral.HasField("response") and not only_decodes:
