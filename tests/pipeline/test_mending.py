@@ -168,7 +168,7 @@ def test_bedrocks_documents_get_plain_names_of_their_own_and_text_beside_them():
             ["/messages/0/content", "", "/temperature"],
         ),
         (CHAT, request(CHAT, tool=FITS, name="a.b", max_tokens=5), ["/tools/0", "/max_tokens"]),
-        (CHAT, request(CHAT, output=OPTIONAL), ["/response_format/json_schema/schema/required"]),
+        (CHAT, request(CHAT, output=OPTIONAL), ["/response_format/json_schema/schema/properties/note"]),
         (RESPONSES, request(RESPONSES, max_output_tokens=1), ["/max_output_tokens"]),
         (BEDROCK, request(BEDROCK, inferenceConfig={"maxTokens": 0}), ["/inferenceConfig/maxTokens"]),
     ],

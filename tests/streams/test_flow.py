@@ -201,3 +201,12 @@ def test_text_that_is_not_held_takes_no_memory(provider):
     grown, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert grown < 200_000
+
+
+def test_streams_without_an_id_get_one_that_differs_from_turn_to_turn():
+    def reply_id(words):
+        body = request(ANTHROPIC, stream=True, messages=[{"role": "user", "content": words}])
+        context = translated(body, ANTHROPIC, BEDROCK).context
+        return response_in(ANTHROPIC, run_stream(frames(BEDROCK, Reply("Hi.")), context=context)[0]).id
+
+    assert reply_id("One.") == reply_id("One.") != reply_id("Two.")

@@ -1,5 +1,7 @@
 """Puts a reply in the terms that the client's format has, and gives back the client's own names."""
 
+from hashlib import sha256
+
 from dragoman.context import Context, ToolRecord, qualified
 from dragoman.diagnostics import DragomanError, clipped, diagnostic
 from dragoman.formats import FORMAT_NAMES, ReplyTraits
@@ -26,9 +28,16 @@ class ReplyFitting:
         self._reply_id = ""
         self._call_ids: set[str] = set()
 
-    def fit_header(self, response: ir.Response, seed: str) -> None:
-        """Ids that are missing are made from `seed`, so that the same reply always gets the same."""
-        response.id = self._reply_id = response.id or f"reply_{digest(seed, _ID_LENGTH)}"
+    def fit_header(self, response: ir.Response, first_event: bytes = b"") -> None:
+        """Missing ids are made from what is known, so that the same reply always gets the same."""
+        if not response.id:
+            known = b"%d/%b/%b" % (
+                self.context.seed,
+                first_event,
+                response.SerializeToString(deterministic=True),
+            )
+            response.id = f"reply_{sha256(known).hexdigest()[:_ID_LENGTH]}"
+        self._reply_id = response.id
         response.model = response.model or self.context.model
 
     def fit_part(self, part: ir.Part) -> bool:

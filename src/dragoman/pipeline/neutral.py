@@ -75,6 +75,8 @@ def _admit(message: Any, at: str, code: pb.Code.ValueType) -> None:
                 _admit(item, place, code)
             elif fault := _fault(descriptor.name, field, item):
                 raise failure(code, place, fault)
+    if descriptor.name == "Choice" and message.stop_path:
+        return  # It was decoded, and its empty path is the payload's root.
     for name, suffix in (("path", ""), ("schema_path", "/schema"), ("stop_path", "/stop_reason")):
         if name in descriptor.fields_by_name and not getattr(message, name):
             setattr(message, name, at + suffix)

@@ -37,7 +37,7 @@ def translate_response(
     """`payload` is what the response was decoded from, if anything."""
     codec = codec_for(context.client, "target")
     fitting, checks = ReplyFitting(context, codec.replies, found), ReplyChecks(context)
-    fitting.fit_header(response, payload or response.SerializeToString(deterministic=True).hex())
+    fitting.fit_header(response)
     if response.HasField("usage"):
         answer.usage.CopyFrom(response.usage)
     if not response.choices:

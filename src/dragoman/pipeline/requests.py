@@ -1,5 +1,7 @@
 """The way of a request: decode, adapt to the profile, encode."""
 
+from zlib import crc32
+
 from dragoman.codecs import SEAL_PREFIX, Codec, codec_for
 from dragoman.context import Context, pack
 from dragoman.diagnostics import failure

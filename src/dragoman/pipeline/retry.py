@@ -46,12 +46,12 @@ def retry(call: api.RetryRequest, profiles: Profiles) -> api.RetryResponse:
     first = translate(original, profiles)
     context = unpack(first.context)
     try:
-        response, seed = _decode_reply(call, context)
+        response = _decode_reply(call, context)
     except DragomanError as error:
         address_to_client(error, client_of(original), of_request=False)
         raise
     fitting, checks = _ForHistory(context), ReplyChecks(context)
-    fitting.fit_header(response, seed)
+    fitting.fit_header(response)
     choice = response.choices[0] if response.choices else ir.Choice()
     drive(restore_choice(choice, 0, fitting, checks))
 
@@ -64,18 +64,14 @@ def retry(call: api.RetryRequest, profiles: Profiles) -> api.RetryResponse:
     return answer
 
 
-def _decode_reply(call: api.RetryRequest, context: Context) -> tuple[ir.Response, str]:
-    """The reply, and the text from which its missing ids are made."""
-    codec, unfinished = (
-        codec_for(context.provider, "target"),
-        "the provider failed, so there is nothing to mend",
-    )
+def _decode_reply(call: api.RetryRequest, context: Context) -> ir.Response:
+    codec = codec_for(context.provider, "target")
+    unfinished = "the provider failed, so there is nothing to mend"
     try:
         if call.HasField("payload"):
-            return decoded(call.payload, codec.decode_response, pb.CODE_BAD_REPLY, []), call.payload
-        decoder, seed = codec.stream_decoder(), b""
+            return decoded(call.payload, codec.decode_response, pb.CODE_BAD_REPLY, [])
+        decoder = codec.stream_decoder()
         for frame in chain(decoder.frames.feed(call.stream), decoder.frames.rest()):
-            seed = seed if decoder.started else frame.data
             decoder.take(frame)
         if not decoder.over:
             decoder.input_ended(by_sentinel=False)
@@ -85,7 +81,7 @@ def _decode_reply(call: api.RetryRequest, context: Context) -> tuple[ir.Response
         raise failure(pb.CODE_BAD_REPLY, "", unfinished) from None
     if not decoder.over or not decoder.events[-1].HasField("end"):
         raise failure(pb.CODE_BAD_REPLY, "", unfinished)
-    return assemble(decoder.events), seed.decode(errors="replace")
+    return assemble(decoder.events)
 
 
 def _add_exchange(request: ir.Request, choice: ir.Choice, checks: list[api.Check]) -> None:

@@ -95,7 +95,7 @@ class StreamTranslator:
             self._fail(failure(pb.CODE_LIMIT_EXCEEDED, "", "an event is nested too deeply"))
         return had_frames
 
-    def _pass_on(self, seed: bytes) -> Checking[None]:
+    def _pass_on(self, data: bytes) -> Checking[None]:
         restorer = self._restorer
         events, self._decoder.events = self._decoder.events, []
         for decoded in events:
@@ -110,7 +110,7 @@ class StreamTranslator:
                     case "end":
                         yield from restorer.end(event)
                     case "start":
-                        self._fitting.fit_header(event.start, seed.decode(errors="replace"))
+                        self._fitting.fit_header(event.start, data)
                         restorer.ready.append(event)
                     case _:
                         self._failed = True

@@ -1,0 +1,96 @@
+"""What users stored with a release must open in every later one. The files here are never rewritten."""
+
+import base64
+import json
+from pathlib import Path
+from zlib import crc32
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dragoman
+from dragoman import DragomanError
+from dragoman.v1.diagnostics_pb2 import CODE_BAD_CONTEXT
+from dragoman.v1.ir_pb2 import Ir
+from dragoman.v1.service_pb2 import Verdict
+from support.checks import translated
+from support.providers import ANTHROPIC, CHAT
+from support.requests import OPTIONAL, request
+
+RELEASES = sorted(path for path in Path(__file__).parent.iterdir() if path.name.startswith("v"))
+
+
+def stored(name):
+    return [
+        pytest.param(case, id=f"{release.name}-{case['about']}")
+        for release in RELEASES
+        for case in json.loads((release / name).read_text())
+    ]
+
+
+@pytest.mark.parametrize("case", stored("contexts.json"))
+def test_a_context_restores_its_reply(case):
+    answer = dragoman.translate(json.dumps(case["reply"]), context=base64.b64decode(case["context"]))
+    assert all(json.dumps(piece)[1:-1] in answer.payload for piece in case["restored"])
+    assert [Verdict.Name(check.result.verdict) for check in answer.checks] == case["verdicts"]
+
+
+@pytest.mark.parametrize("case", stored("ir.json"))
+def test_serialized_ir_says_what_it_said(case):
+    neutral = Ir.FromString(base64.b64decode(case["ir"]))
+    size = neutral.ByteSize()
+    neutral.DiscardUnknownFields()
+    assert neutral.ByteSize() == size
+    assert json.loads(dragoman.translate(neutral, target=case["format"]).payload) == case["payload"]
+
+
+@pytest.mark.parametrize("case", stored("seals.json"))
+def test_a_sealed_signature_returns_to_its_provider(case):
+    said = [
+        {"type": "thinking", "thinking": "", "signature": case["seal"]},
+        {"type": "text", "text": "North."},
+    ]
+    body = request(ANTHROPIC)
+    body["messages"] += [{"role": "assistant", "content": said}, {"role": "user", "content": "Sure?"}]
+    assert case["signature"] in translated(body, ANTHROPIC, case["origin"], model=case["model"]).payload
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_profile_file_opens(release):
+    profiles = dragoman.Profiles(release / "profiles")
+    result = translated(
+        request(CHAT, output=OPTIONAL, temperature=1.5), CHAT, CHAT, model="depot-1", profiles=profiles
+    )
+    sent = json.loads(result.payload)
+    assert (result.profile, sent["temperature"]) == ("depot", 1)
+    assert sent["response_format"]["json_schema"]["schema"] == OPTIONAL
+
+
+CONTEXT = translated(request(ANTHROPIC, output=OPTIONAL), ANTHROPIC, CHAT).context
+
+
+def refusal(context):
+    with pytest.raises(DragomanError) as raised:
+        dragoman.validate("{}", context=context)
+    assert raised.value.code == CODE_BAD_CONTEXT
+    return str(raised.value)
+
+
+@given(st.integers(1, len(CONTEXT) - 1), st.integers(1, 255))
+def test_a_damaged_context_is_refused(at, flipped):
+    assert "damaged" in refusal(CONTEXT[:at] + bytes([CONTEXT[at] ^ flipped]) + CONTEXT[at + 1 :])
+    assert "damaged" in refusal(CONTEXT[:at])
+
+
+def test_a_context_of_a_later_version_is_refused_by_its_version():
+    assert "version 2" in refusal(b"\x02" + CONTEXT[1:])
+
+
+@pytest.mark.parametrize(
+    "fields", [{"client": 99}, {"tools": []}, {"output": {"schema": "{}", "plan": "[1"}}]
+)
+def test_a_well_formed_context_is_still_untrusted(fields):
+    body = msgspec.msgpack.encode(fields)
+    assert refusal(b"\x01" + crc32(body).to_bytes(4) + body)
