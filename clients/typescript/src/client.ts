@@ -4,7 +4,7 @@ import type { Interceptor } from "@connectrpc/connect";
 import { createGrpcTransport, Http2SessionManager } from "@connectrpc/connect-node";
 import { parts } from "./batch.js";
 import { type Cancellable, Exchange } from "./exchange.js";
-import { createService, type Service } from "./service.js";
+import { createService, lostAsUnavailable, type Service } from "./service.js";
 import { type Body, bytesOf } from "./stream.js";
 import {
   type BatchValidateRequestSchema,
@@ -49,6 +49,7 @@ export class Client {
   readonly service: Service;
   readonly #sessions: Http2SessionManager;
   readonly #streamTimeoutMs: number;
+  #closed = false;
 
   constructor(address: string, options: ClientOptions = {}) {
     const baseUrl = `${options.tls ? "https" : "http"}://${address}`;
@@ -58,7 +59,7 @@ export class Client {
       baseUrl,
       sessionManager: this.#sessions,
       readMaxBytes: options.maxMessageBytes ?? 128 * 2 ** 20,
-      interceptors: options.token ? [bearer(options.token)] : [],
+      interceptors: [bearer(options.token), lostAsUnavailable(() => this.#closed)],
     });
     this.service = createService(transport, options.timeoutMs ?? 30_000);
   }
@@ -86,13 +87,16 @@ export class Client {
 
   /** Ends the connection, and any call that is under way. */
   close(): void {
+    this.#closed = true;
     this.#sessions.abort();
   }
 }
 
-function bearer(token: string): Interceptor {
+function bearer(token: string | undefined): Interceptor {
   return (next) => (request) => {
-    request.header.set("authorization", `Bearer ${token}`);
+    if (token) {
+      request.header.set("authorization", `Bearer ${token}`);
+    }
     return next(request);
   };
 }

@@ -1,7 +1,14 @@
 /** The generated client, with deadlines, retries and typed errors. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
+import {
+  type Client,
+  Code,
+  ConnectError,
+  createClient,
+  type Interceptor,
+  type Transport,
+} from "@connectrpc/connect";
 import { explained } from "./errors.js";
 import { TranslationService } from "./v1.js";
 
@@ -25,6 +32,21 @@ export async function retried<T>(timeoutMs: number, attempt: (leftMs: number) =>
       await sleep(pause * (0.8 + 0.4 * Math.random()));
     }
   }
+}
+
+/** Connect reports a lost connection as Canceled or Aborted, where gRPC's own libraries say Unavailable. */
+export function lostAsUnavailable(isClosed: () => boolean): Interceptor {
+  return (next) => async (request) => {
+    try {
+      return await next(request);
+    } catch (error) {
+      const cut = error instanceof ConnectError && [Code.Canceled, Code.Aborted].includes(error.code);
+      if (cut && !request.signal.aborted && !isClosed()) {
+        throw new ConnectError("the connection was lost", Code.Unavailable, undefined, undefined, error);
+      }
+      throw error;
+    }
+  };
 }
 
 export function createService(transport: Transport, defaultTimeoutMs: number): Service {

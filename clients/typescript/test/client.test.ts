@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { type AddressInfo, createConnection, createServer } from "node:net";
 import { after, test } from "node:test";
 import { ConnectError, Code as Status } from "@connectrpc/connect";
 import { Client, type ClientOptions, DragomanError } from "dragoman-client";
@@ -153,6 +155,36 @@ test("a batch too large for one message keeps its order", async () => {
 
 test("an unavailable server is tried again", () =>
   assertWholeStream(connect("relay", { token: "flaky-typescript" })));
+
+test("a lost connection is tried again", async (t) => {
+  const { hostname, port } = new URL(`http://${setup("plain")}`);
+  let connections = 0;
+  const proxy = createServer((socket) => {
+    socket.on("error", () => {});
+    if (++connections === 1) {
+      socket.once("data", () => socket.destroy());
+    } else {
+      socket.pipe(createConnection(Number(port), hostname).on("error", () => {})).pipe(socket);
+    }
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  const client = new Client(`127.0.0.1:${(proxy.address() as AddressInfo).port}`, { timeoutMs: 600_000 });
+  t.after(() => {
+    client.close();
+    proxy.close();
+  });
+  await assertWholeStream(client);
+  assert.equal(connections, 2);
+});
+
+test("closing the client ends a call without a retry", async () => {
+  const client = connect("relay", { token: "stall" });
+  const stalled = begin("request", client);
+  // By the time another client has had an answer, the stalled call is under way.
+  await begin("request", connect("relay"));
+  client.close();
+  await assert.rejects(stalled, hasStatus(Status.Canceled));
+});
 
 test("other failures stay ConnectErrors", async () => {
   for (const [status, options] of [
