@@ -1,31 +1,17 @@
 """Runs the examples of the manual and of `--help`."""
 
-import doctest
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 from cli.samples import FILES, PLAIN_REQUEST
 
-from support.servers import DRAGOMAN
-
-MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
-EXAMPLE = re.compile(r"^\$ (.*\n(?:>.*\n)*)((?:(?!\$ |```).*\n)*)", re.MULTILINE)
+from support.manual import check_session
 
 
-def test_the_manual_shows_what_its_commands_print(server):
-    examples = EXAMPLE.findall(MANUAL.read_text(encoding="utf-8"))
-    assert examples
-    env = os.environ | {"PATH": f"{Path(DRAGOMAN).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command, shown in examples:
-        script = re.sub(r"(?m)^> ?", "", command).replace("127.0.0.1:50051", server.address)
-        printed = subprocess.run(
-            script, shell=True, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ).stdout
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), command + printed
+def test_the_manual_shows_what_its_commands_print(server, tmp_path):
+    check_session("docs/cli.md", server.address, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["", "translate", "validate", "lower", "profiles", "matrix"])
