@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import pickle
 import signal
 from contextlib import AsyncExitStack
 
@@ -52,7 +53,7 @@ async def serve(settings: Settings) -> None:
         profiles = Profiles(settings.profiles)
     except DragomanError as error:
         raise CannotStart(f"bad profile: {error}") from None
-    pool = Pool(settings.workers, Setup(limits, str(settings.profiles) if settings.profiles else None))
+    pool = Pool(settings.workers, Setup(limits, pickle.dumps(profiles)))
     service = Service(profiles, limits, Admission(limits, settings.token_file), pool)
     health_service = health.Health(SERVICE, stopping)
 

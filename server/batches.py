@@ -81,10 +81,9 @@ def _taken_apart(data: bytes, max_items: int) -> tuple[bytes, list[memoryview]]:
     """The fields that all items share, and the field of each item."""
     view, shared, items = memoryview(data), list[memoryview](), list[memoryview]()
     try:
-        for number, start, _, end in fields(data):
-            (items if number == api.BatchValidateRequest.REQUESTS_FIELD_NUMBER else shared).append(
-                view[start:end]
-            )
+        for number, sized, start, _, end in fields(data):
+            is_item = sized and number == api.BatchValidateRequest.REQUESTS_FIELD_NUMBER
+            (items if is_item else shared).append(view[start:end])
             if len(items) > max_items:
                 cause = f"the batch has more than the limit of {max_items} items (--max-batch-items)"
                 raise failure(pb.CODE_LIMIT_EXCEEDED, "", cause)

@@ -32,6 +32,8 @@ _ROUTING = {
 
 class Field(NamedTuple):
     number: int
+    # It has a length, as a message must.
+    sized: bool
     start: int
     value_start: int
     end: int
@@ -65,7 +67,7 @@ def fields(data: bytes, at: int = 0, end: int | None = None) -> Iterator[Field]:
             at += _FIXED_SIZES.get(wire_type, end)
         if at > end:
             raise DecodeError
-        yield Field(tag >> 3, start, value_start, at)
+        yield Field(tag >> 3, wire_type == _SIZED, start, value_start, at)
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import gc
 import mmap
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -10,7 +11,6 @@ from collections.abc import Iterator
 
 import msgspec
 
-from dragoman.profiles import Profiles
 from dragoman.server.outcomes import Outcome
 from dragoman.server.workers.bounds import Meter, limit_process
 from dragoman.server.workers.jobs import Jobs
@@ -26,7 +26,7 @@ def _messages(channel: socket.socket) -> Iterator[bytes]:
 def _work(channel: socket.socket, progress: mmap.mmap) -> None:
     messages = _messages(channel)
     setup = msgspec.msgpack.decode(next(messages), type=Setup)
-    jobs = Jobs(Profiles(setup.profiles), setup.limits, Meter(progress))
+    jobs = Jobs(pickle.loads(setup.profiles), setup.limits, Meter(progress))
     limit_process(setup.limits)
     # A traceback or a panic may quote users' text. The front process reports how a worker ended.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

@@ -19,7 +19,8 @@ class Setup(msgspec.Struct):
     """A worker's first message. It answers with an empty outcome once it is ready."""
 
     limits: Limits
-    profiles: str | None
+    # The front process's own, pickled.
+    profiles: bytes
 
 
 class Call(msgspec.Struct, array_like=True, tag=0):

@@ -34,7 +34,14 @@ class Profiles:
 
     def __init__(self, directory: str | PathLike[str] | None = None) -> None:
         extra = [] if directory is None else [Path(directory)]
-        self._files = load([_DATA / "schemas", _DATA / "requests", *extra])
+        self.__setstate__(load([_DATA / "schemas", _DATA / "requests", *extra]))
+
+    def __getstate__(self) -> dict[str, ProfileFile]:
+        """Another process gets the profiles as they were read, whatever has become of their files."""
+        return self._files
+
+    def __setstate__(self, files: dict[str, ProfileFile]) -> None:
+        self._files = files
         self._cached_rules = lru_cache(maxsize=1024)(self._work_out)
 
     def describe(self) -> list[Profile]:
