@@ -66,7 +66,7 @@ def _read_file(media: ir.Media, entry: JsonObject, at: str) -> None:
     else:
         media.base64, media.media_type = data, "application/pdf"
     # The API reads more types than those that it is known to take from other formats.
-    if media.media_type not in ("", "application/pdf"):
+    if media.media_type.startswith(("application/", "text/")) and media.media_type != "application/pdf":
         media.dialect = "input_file"
 
 

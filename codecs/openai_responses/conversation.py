@@ -1,6 +1,7 @@
 """The `input` of a request. A run of the model's items is one turn, and so is a run of outputs."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from dragoman.codecs.openai_responses import items
 from dragoman.codecs.openai_responses.content import read_content, write_cache, write_content, write_entry
@@ -73,6 +74,13 @@ def _read_result(part: ir.Part, item: JsonObject, at: str, freeform_calls: set[s
     NATIVE.keep(part, item)
 
 
+def _detach_reasoning(written: list[JsonObject]) -> None:
+    """Reasoning with an id is refused unless the next item has its id too. Its content needs none."""
+    for item, following in reversed(list(pairwise([*written, {}]))):
+        if item.get("type") == "reasoning" and "encrypted_content" in item and "id" not in following:
+            item.pop("id", None)
+
+
 class InputWriter:
     def __init__(self, request: ir.Request) -> None:
         self.items: list[JsonObject] = []
@@ -102,6 +110,7 @@ class InputWriter:
 
     def _write_assistant(self, turn: ir.Turn) -> None:
         message: JsonObject | None = None
+        first = len(self.items)
         for part in turn.parts:
             if not (part.HasField("text") or part.HasField("refusal")):
                 message = None
@@ -116,6 +125,7 @@ class InputWriter:
                 items.write_said(part, message)
             else:
                 self.items.append({"role": "assistant", "content": part.text})
+        _detach_reasoning(self.items[first:])
 
     def _write_item(self, part: ir.Part) -> None:
         item = items.write_item(part, {})

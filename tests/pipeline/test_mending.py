@@ -192,6 +192,27 @@ def test_a_request_that_cannot_be_read_is_invalid_and_has_no_payload():
     )
 
 
+@pytest.mark.parametrize(("following", "has_id"), [({}, False), ({"id": "fc_1"}, True)])
+def test_reasoning_keeps_its_id_only_before_an_item_that_has_one(following, has_id):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}
+    call = {"type": "function_call", "call_id": "a", "name": "find_crate", "arguments": "{}"} | following
+    body = request(
+        RESPONSES,
+        input=[user(), thought, call, {"type": "function_call_output", "call_id": "a", "output": ""}],
+    )
+    sent = json.loads(translated(body, RESPONSES, RESPONSES).payload)["input"][1]
+    assert ("id" in sent, sent["encrypted_content"]) == (has_id, "c2ln")
+
+
+@pytest.mark.parametrize(
+    ("model", "reported"), [("gpt-5-mini", ["CONTENT_DROPPED"]), ("gpt-4o-audio-preview", [])]
+)
+def test_audio_goes_only_to_openais_audio_models(model, reported):
+    audio = {"type": "input_audio", "input_audio": {"data": "UklGRg==", "format": "wav"}}
+    sent = translated(chat(user([{"type": "text", "text": "Listen."}, audio])), CHAT, CHAT, model=model)
+    assert (names(sent.diagnostics), "UklGRg" in sent.payload) == (reported, not reported)
+
+
 ids = st.sampled_from(["a", "b", "a.b", "x" * 80])
 texts = st.sampled_from(["", " ", "Well?", "north "])
 image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}}

@@ -189,7 +189,7 @@ def _fit_error(work: Adaptation, part: ir.Part) -> None:
 def _fit_reasoning(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
     reasoning, rules = part.reasoning, work.rules.thinking
     own = role == ir.ROLE_ASSISTANT and FORMAT_NAMES.get(reasoning.origin) in rules.replays
-    if own and (reasoning.signature or rules.replays_unsigned):
+    if own and (reasoning.signature or work.takes(rules.replays_unsigned)):
         return True
     if own:
         work.mend(pb.CODE_REASONING_DROPPED, part.path, "the target refuses reasoning without a signature")

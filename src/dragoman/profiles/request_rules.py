@@ -125,7 +125,7 @@ class ThinkingRules(_Table, frozen=True):
     signature_on_request: bool = False
     # Whose reasoning may be sent back, and whether only with a signature.
     replays: frozenset[FormatName] = frozenset()
-    replays_unsigned: bool = False
+    replays_unsigned: Support = False
     # Settings in the target's own format pass as they are, since the model is not known.
     trust_own: bool = False
 
