@@ -1,5 +1,7 @@
 """Chat's messages. A run of tool messages is one user turn of results."""
 
+from collections.abc import Sequence
+
 from dragoman.codecs.openai_chat import reasoning
 from dragoman.codecs.openai_chat.content import (
     read_cache,
@@ -71,6 +73,8 @@ def read_assistant(holder: ir.Turn | ir.Choice, message: JsonObject, at: str) ->
     if message and (refusal := text(message, "refusal", at)):
         holder.parts.add(refusal=refusal, path=f"{at}/refusal")
     for path, item in objects(calls, f"{at}/tool_calls"):
+        if reasoning.ON_CALL in item and (signed := reasoning.take_call_signature(item, path)):
+            holder.parts.append(signed)
         read_call(holder.parts.add(), item, path)
     if message and any((legacy := table(message, FUNCTION_CALL, at)).values()):
         part = holder.parts.add(path=f"{at}/{FUNCTION_CALL}")
@@ -135,7 +139,8 @@ def _write_result(part: ir.Part) -> JsonObject:
 
 
 def _write_assistant(turn: ir.Turn) -> JsonObject:
-    said, thoughts, calls = [], [], []
+    said, calls = [], []
+    thoughts: list[ir.Part] = []
     for part in turn.parts[:]:
         kind = part.WhichOneof("kind")
         if kind == "call":
@@ -150,9 +155,16 @@ def _write_assistant(turn: ir.Turn) -> JsonObject:
     }
     if thoughts:
         reasoning.write_reasoning(thoughts, message, for_reader=False)
+        sign_calls(turn.parts, calls)
     if calls:
         message["tool_calls"] = calls
     return message
+
+
+def sign_calls(parts: Sequence[ir.Part], written: list[JsonObject]) -> None:
+    before = (parts[max(0, index - 1)] for index, part in enumerate(parts) if part.HasField("call"))
+    for part, item in zip(before, written, strict=True):
+        item |= reasoning.call_signature(part.reasoning)
 
 
 def write_call(part: ir.Part) -> JsonObject:

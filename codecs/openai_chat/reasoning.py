@@ -13,6 +13,8 @@ from dragoman.v1.common_pb2 import FORMAT_ANTHROPIC_MESSAGES
 PLAIN_FIELDS = ("reasoning_content", "reasoning")
 # Mistral's, inside `content`.
 CHUNK = "thinking"
+# Gemini's, on a tool call. In the IR it is reasoning before that call.
+ON_CALL = "extra_content"
 
 # OpenRouter's `reasoning_details`: the key that holds the text in each type of entry.
 DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary", "reasoning.encrypted": "text"}
@@ -59,6 +61,21 @@ def read_thinking_chunk(part: ir.Part, item: JsonObject, at: str) -> None:
     part.reasoning.text, part.reasoning.origin, part.reasoning.dialect = thoughts, NATIVE.format, CHUNK
 
 
+def take_call_signature(item: JsonObject, at: str) -> ir.Part | None:
+    match item.get(ON_CALL):
+        case {"google": {"thought_signature": str(signature), **others}, **rest} if not others and not rest:
+            del item[ON_CALL]
+            signed = ir.Reasoning(signature=signature, origin=NATIVE.format, dialect=ON_CALL)
+            return ir.Part(reasoning=signed, path=f"{at}/{ON_CALL}")
+    return None
+
+
+def call_signature(reasoning: ir.Reasoning) -> JsonObject:
+    """The fields that the next call gets from this reasoning, if it belongs there."""
+    belongs = reasoning.dialect == ON_CALL and reasoning.origin == NATIVE.format
+    return {ON_CALL: {"google": {"thought_signature": reasoning.signature}}} if belongs else {}
+
+
 def is_plain(reasoning: ir.Reasoning) -> bool:
     """Whether a field of plain text says all there is to say."""
     has_more = reasoning.signature or reasoning.id or reasoning.dialect in DETAIL_TEXT
@@ -74,6 +91,8 @@ def write_reasoning(parts: Sequence[ir.Part], message: JsonObject, *, for_reader
     """A reply is `for_reader`: it has all the text in a plain field too, which is what clients show."""
     for part in parts:
         reasoning = part.reasoning
+        if call_signature(reasoning):
+            continue
         if reasoning.text and (for_reader or is_plain(reasoning)):
             key = plain_field(reasoning)
             message[key] = message.get(key, "") + reasoning.text

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dragoman.codecs.openai_chat.messages import FUNCTION_CALL, read_assistant, write_call
+from dragoman.codecs.openai_chat.messages import FUNCTION_CALL, read_assistant, sign_calls, write_call
 from dragoman.codecs.openai_chat.native import NATIVE
 from dragoman.codecs.openai_chat.reasoning import write_reasoning
 from dragoman.codecs.shared import openai
@@ -162,6 +162,7 @@ def _write_choice(index: int, choice: ir.Choice) -> JsonObject:
         message[FUNCTION_CALL] = write_call(calls[0])["function"]
     elif calls:
         message["tool_calls"] = [write_call(part) for part in calls]
+        sign_calls(choice.parts, message["tool_calls"])
     finish = finish_word(choice, bool(refusal), legacy=legacy)
     return NATIVE.write(
         choice, {"index": index, "message": message, "finish_reason": finish, "logprobs": None}

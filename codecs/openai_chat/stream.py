@@ -208,6 +208,8 @@ class Decoder(StreamDecoder):
                 self.keeping(len(piece))
                 return
             self._end_run()
+            if signed := reasoning.take_call_signature(item, at):
+                self.whole(signed)
             part, piece = ir.Part(), call.early + piece
             read_call(part, item | {"id": call.id, "type": key, key: inner | {"name": name}}, at)
             part.call.arguments, part.call.dialect = "", dialect
@@ -225,6 +227,7 @@ class Encoder(StreamEncoder):
         self._header: JsonObject = {}
         self._calls = self._details = self._text_length = self._part_start = 0
         self._refused = self._legacy = False
+        self._signature: JsonObject = {}
         self._cited: list[JsonObject] = []
 
     def start(self) -> None:
@@ -236,7 +239,7 @@ class Encoder(StreamEncoder):
         if self.kind == "call":
             self._calls += 1
             self._legacy = self._calls == 1 and self.part.call.dialect == FUNCTION_CALL
-            self._call(write_call(self.part))
+            self._call(write_call(self.part) | self._signature)
 
     def delta(self, text: str) -> None:
         if self.kind == "text":
@@ -253,7 +256,8 @@ class Encoder(StreamEncoder):
             self._chunk({"refusal": text})
 
     def close(self) -> None:
-        if self.kind == "reasoning" and not reasoning.is_plain(self.part.reasoning):
+        self._signature = reasoning.call_signature(self.part.reasoning)
+        if self.kind == "reasoning" and not self._signature and not reasoning.is_plain(self.part.reasoning):
             self._chunk({"reasoning_details": [reasoning.write_detail(self.part, self._details)]})
             self._details += 1
         if self.part.citations:

@@ -158,3 +158,20 @@ def test_a_stream_that_is_cut_short_raises(client, provider):
     whole = providers.stream(provider, Reply("A long answer, never finished, however long."))
     with pytest.raises(SDK_ERRORS, match="ended before"):
         CLIENTS[client](Gateway(client, provider, whole[: len(whole) // 2])).ask(stream=True)
+
+
+@both_ways
+@pytest.mark.parametrize("client", sorted(set(FORMATS) - {CHAT}))
+def test_geminis_signature_on_a_chat_call_returns_to_that_call(client, stream, monkeypatch):
+    monkeypatch.setitem(providers.MODELS, CHAT, "gemini-3-pro-preview")
+    call = {"id": "c1", "type": "function", "function": {"name": TOOL, "arguments": "{}"}}
+    call["extra_content"] = {"google": {"thought_signature": "c2ln"}}
+    choice = {"delta" if stream else "message": {"tool_calls": [call]}, "finish_reason": "stop"}
+    body = {"choices": [choice], "usage": providers.USAGE[CHAT]}
+    gateway = Gateway(
+        client, CHAT, providers.frame(CHAT, body) if stream else json.dumps(body), Reply("Done.")
+    )
+    talk = CLIENTS[client](gateway)
+    talk.answer(talk.ask(stream=stream), "north shed")
+    talk.ask(stream=stream)
+    assert gateway.sent[-1]["messages"][1] == {"role": "assistant", "content": None, "tool_calls": [call]}

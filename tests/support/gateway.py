@@ -8,7 +8,7 @@ from support.providers import MODELS
 
 
 class Gateway:
-    """Each of `replies` is a Reply, a stream's bytes, or an error's status, headers and body."""
+    """Each of `replies` is a Reply, a response's text, a stream's bytes, or an error's status, headers and body."""
 
     def __init__(self, client, provider, *replies):
         self.client, self.provider, self._replies = client, provider, list(replies)
@@ -34,5 +34,6 @@ class Gateway:
             answers = list(dragoman.translate_stream([data], context=request.context))
             return 200, dict(answers[0].http.headers), b"".join(answer.chunk for answer in answers)
         else:
-            answer = dragoman.translate(providers.response(self.provider, reply), context=request.context)
+            text = reply if isinstance(reply, str) else providers.response(self.provider, reply)
+            answer = dragoman.translate(text, context=request.context)
         return answer.http.status, dict(answer.http.headers), answer.payload.encode()
