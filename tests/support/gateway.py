@@ -8,7 +8,7 @@ from support.providers import MODELS
 
 
 class Gateway:
-    """Each of `replies` is a Reply, a response's text, a stream's bytes, or an error's status, headers and body."""
+    """A reply is a Reply, a response's text, a stream's bytes, or an error's status, headers and body."""
 
     def __init__(self, client, provider, *replies):
         self.client, self.provider, self._replies = client, provider, list(replies)
