@@ -169,7 +169,7 @@ def test_no_verdict_or_guarantee_overstates(profile: str, random: Random) -> Non
 @given(SEEDS, st.booleans(), st.booleans())
 def test_the_wire_schema_is_in_the_subset(profile: str, random: Random, tool: bool, keep_shape: bool) -> None:
     settled = lowered(any_document(random, lossless=False), profile, tool, keep_shape=keep_shape).settled
-    if settled.channel is Channel.ENFORCED:
+    if settled.channel is Channel.ENFORCED and settled.wire_schema:
         assert subset_faults((Ask(settled.wire_schema, ENFORCEMENT_REQUIRED, tool),), rules(profile)) == [[]]
         assert not (keep_shape and settled.plan)
 

@@ -209,3 +209,63 @@ def test_schemas_that_would_explode_are_settled(profile: str) -> None:
 def test_an_old_draft_may_hold_anything_under_a_keyword_it_does_not_know() -> None:
     junk = {"a": {"required": True, "properties": 5, "$ref": 1, "type": [{}], "pattern": 3}}
     assert lowered({"$schema": DRAFT_7, "$defs": junk, **closed(a=TEXT)}).wire == closed(a=TEXT)
+
+
+@pytest.mark.parametrize("profile", ["openai", "anthropic", "gemini"])
+def test_the_negation_of_everything_is_no_member_of_a_union(profile: str) -> None:
+    result = lowered(closed(a={"anyOf": [{"not": {}}, TEXT]}), profile)
+    assert result.wire == closed(a=TEXT) and result.whole
+
+
+def test_keys_that_need_only_be_strings_are_no_constraint() -> None:
+    result = lowered(MAP | {"propertyNames": TEXT}, "gemini")
+    assert result.wire == MAP and result.whole
+
+
+@pytest.mark.parametrize("key", [{"enum": ["r", "g"]}, {"pattern": "^[rg]$"}])
+def test_the_key_of_a_pair_is_held_to_the_property_names(key: dict[str, object]) -> None:
+    result = lowered(closed(m=MAP | {"propertyNames": {"$ref": "#/$defs/K"}}) | {"$defs": {"K": key}})
+    assert result.wire["properties"]["m"]["items"]["properties"]["key"] == TEXT | key
+    assert result.outcome("/properties/m", "propertyNames") == pb.OUTCOME_REWRITTEN
+    assert result.carries({"m": {"r": 1}})
+
+
+def test_too_many_keys_are_only_checked() -> None:
+    result = lowered(closed(m=MAP | {"propertyNames": {"enum": [f"k{n}" for n in range(1200)]}}))
+    assert result.outcome("/properties/m", "propertyNames") == pb.OUTCOME_VALIDATED_POST_HOC
+
+
+def test_a_description_explains_the_references_that_the_wire_lacks() -> None:
+    schema = MAP | {"propertyNames": {"$ref": "#/$defs/Hue"}, "$defs": {"Hue": {"enum": ["r", "g"]}}}
+    assert lowered(schema, "gemini").wire["description"] == '(propertyNames: Hue; type Hue = "r" | "g")'
+    assert "type Root = {name: string, children: Root[]}" in lowered(TREE, "anthropic").settled.wire_schema
+
+
+def test_examples_are_mentioned_unless_the_shape_changes() -> None:
+    wire = lowered(closed(a=TEXT | {"examples": ["K1"]}, m=MAP | {"examples": [{"x": 1}]})).wire
+    assert wire["properties"]["a"]["description"] == '(examples: ["K1"])'
+    assert "examples" not in wire["properties"]["m"]["description"]
+
+
+@pytest.mark.parametrize(("last_tag", "whole"), [("other", True), ("t0", False)])
+def test_a_large_tagged_union_is_whole_unless_a_tag_repeats(last_tag: str, whole: bool) -> None:
+    members = [closed(api={"const": 1}, tag={"const": f"t{n}"}) for n in range(150)]
+    last = closed(api={"const": 1}, tag={"const": last_tag})
+    assert lowered(closed(a={"oneOf": [*members, last, TEXT]})).whole == whole
+
+
+def test_gemini_is_not_sent_a_large_bound_on_an_array() -> None:
+    few, many = ({"type": "array", "items": TEXT, "maxItems": most} for most in (100, 1000))
+    assert lowered(few, "gemini").whole
+    assert "maxItems" not in lowered(many, "gemini").wire
+
+
+def test_the_openapi_dialect_gets_a_type_and_a_text_for_every_literal() -> None:
+    result = lowered(closed(a={"enum": ["x"]}, b=TEXT | {"enum": ["", "x"]}), "gemini-openapi")
+    assert result.wire["properties"] == {"a": TEXT | {"enum": ["x"]}, "b": TEXT | {"enum": ["(empty)", "x"]}}
+    assert result.carries({"a": "x", "b": ""})
+
+
+def test_json_mode_is_off_where_it_could_write_no_valid_value() -> None:
+    assert not lowered({"type": "array", "items": TEXT}, "json-mode").settled.json_mode
+    assert lowered({"anyOf": [MAP, TEXT]}, "json-mode").settled.json_mode

@@ -6,10 +6,9 @@ import pytest
 from schema.helpers import INTEGER, TEXT, closed, codes, lowered, optional, rules
 
 from dragoman.diagnostics import DragomanError
-from dragoman.jsontext import dump, parse
+from dragoman.jsontext import dump
 from dragoman.schema import channels
 from dragoman.schema.cache import BoundedCache
-from dragoman.schema.plan import load_plan
 from dragoman.schema.settle import Ask, Channel, Settlement, settle
 from dragoman.schema.subset import subset_faults
 from dragoman.v1 import diagnostics_pb2 as pb
@@ -18,7 +17,7 @@ from dragoman.v1.common_pb2 import ENFORCEMENT_PREFERRED as PREFERRED
 from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED as REQUIRED
 
 FITS, OPTIONAL, BOUNDED = closed(a=TEXT), optional(a=TEXT), closed(a=INTEGER | {"minimum": 1})
-IMPOSSIBLE, INVALID = {"allOf": [TEXT, INTEGER]}, {"type": "object", "required": True}
+IMPOSSIBLE, INVALID = {"allOf": [TEXT, INTEGER]}, {"type": "object", "properties": {}, "required": "a"}
 LOST, PARTIAL, GAINED = pb.CODE_ENFORCEMENT_LOST, pb.CODE_ENFORCEMENT_PARTIAL, pb.CODE_ENFORCEMENT_GAINED
 
 
@@ -103,44 +102,6 @@ def test_budgets_span_the_request() -> None:
 def test_tools_past_the_budget_become_advice() -> None:
     settled = settle(tools(*[(FITS, REQUIRED)] * 21), rules("anthropic"))
     assert [codes(each) for each in settled] == [set()] * 20 + [{LOST}]
-
-
-def test_an_advisory_tool_is_left_alone() -> None:
-    text = '{"type": "object", "properties": {"a": {"oneOf": [{"pattern": "(?=a)"}], "x-note": 1}}}'
-    for profile in ("openai", "anthropic", "gemini"):
-        (settled,) = settle((Ask(text, ADVISORY, True),), rules(profile))
-        assert (settled.wire_schema, settled.diagnostics) == (text, ())
-
-
-def test_a_union_at_an_advisory_root_keeps_every_alternative() -> None:
-    members = [closed(id=TEXT, code=TEXT), closed(id=TEXT, bar={"$ref": "#/anyOf/0/properties/code"})]
-    settled = advised({"anyOf": members}, "anthropic")
-    wire = parse(settled.wire_schema)
-    assert (wire["type"], list(wire["properties"]), wire["required"]) == (
-        "object",
-        ["id", "code", "bar"],
-        ["id"],
-    )
-    assert pb.CODE_SCHEMA_LOOSENED in codes(settled)
-    assert advised(wire, "anthropic").diagnostics == ()
-
-
-def test_a_pattern_that_the_target_cannot_compile_leaves_an_advisory_tool() -> None:
-    settled = advised(closed(pattern=TEXT | {"pattern": r"^\p{L}+$"}), "openai")
-    assert parse(settled.wire_schema) == closed(pattern=TEXT | {"description": r"(pattern: ^\p{L}+$)"})
-    assert [item.path for item in settled.diagnostics] == ["/properties/pattern/pattern"]
-
-
-def test_advisory_arguments_that_are_no_object_are_wrapped() -> None:
-    settled = advised({"type": "array", "items": {"$ref": "#"}}, "openai")
-    assert parse(settled.wire_schema)["properties"]["value"]["items"] == {"$ref": "#/properties/value"}
-    assert load_plan(settled.plan).restore({"value": []}).value == []
-
-
-def test_the_openapi_dialect_holds_advice_to_its_subset() -> None:
-    settled = advised(closed(a=INTEGER | {"multipleOf": 2}), "gemini-openapi")
-    assert settled.channel is Channel.ADVICE and pb.CODE_SCHEMA_LOOSENED in codes(settled)
-    assert subset_faults(tools((parse(settled.wire_schema), ADVISORY)), rules("gemini-openapi")) == [[]]
 
 
 def test_each_broken_rule_has_its_pointer() -> None:

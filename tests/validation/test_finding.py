@@ -32,6 +32,10 @@ NORTH, SOUTH = '{"shed": "north"}', '{"shed": "south"}'
         f"<think>First guess {SOUTH}, but that one is full.</think>\n{NORTH}",
         f'<THINKING>maybe {{"shed": "so</THINKING>{NORTH}',
         f"[THINK]{SOUTH}[/THINK]{NORTH}",
+        f"<seed:think>{SOUTH}\n</seed:think>It is {NORTH}, then.",
+        f"\u25c1think\u25b7{SOUTH}\n\u25c1/think\u25b7It is {NORTH}, then.",
+        f"<|channel|>analysis<|message|>{SOUTH}\n<|end|><|channel|>final<|message|>{NORTH}<|return|>",
+        f"<|channel>thought\n{SOUTH}\n<channel|>{NORTH}<turn|>",
         f"Perhaps\n{SOUTH}\nNo.</think>\n{NORTH}",
         f'Perhaps {{"shed": [\n</think>\n{NORTH}',
         f"{NORTH}\n<think>or {SOUTH}</think>",
@@ -133,3 +137,12 @@ def test_roots_of_every_kind_are_found(schema: str, text: str, payload: str) -> 
 
 def test_a_number_in_a_sentence_is_no_answer() -> None:
     assert check_output("Maybe 3 or 4", Contract('{"type":"integer"}')).verdict == api.VERDICT_NOT_JSON
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"), [('{"a":1}', api.VERDICT_VALID), ('{"a":"x"}', api.VERDICT_INVALID)]
+)
+def test_an_object_about_something_else_does_not_replace_the_answer(answer: str, verdict: int) -> None:
+    lax = Contract('{"type":"object","properties":{"a":{"type":"integer"}}}')
+    result = check_output(f'{answer}\nThe log said:\n{{"b":2}}', lax)
+    assert (result.verdict, result.payload) == (verdict, answer)

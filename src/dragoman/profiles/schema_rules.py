@@ -35,7 +35,7 @@ class SchemaRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     # What is accepted, but not relied on. "*" also covers formats and literals that are not listed.
     tolerated_keywords: frozenset[str] = frozenset()
 
-    # The root of an output schema must be an object. A tool's always must.
+    # The root of an output, in JSON mode too, must be an object. A tool's always must.
     object_root: bool = False
     all_required: bool = False
     # Whether an object may allow keys that it does not declare, and a schema may name no type.
@@ -56,6 +56,7 @@ class SchemaRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     length_beside_pattern: bool = True
     bounds_on_integers_only: bool = False
     max_min_items: Limit = 0
+    max_max_items: Limit = 0
 
     # For one schema. Depth counts objects, anew in each definition. Characters are those of
     # property names, definition names and literals.
@@ -78,6 +79,11 @@ class SchemaRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     # What is refused even in a tool that is not enforced.
     banned_at_tool_root: frozenset[str] = frozenset()
     banned_advice_patterns: frozenset[PatternTrait] = frozenset()
+    # It must be valid in draft 2020-12; its root must have `properties`, and every array `items`.
+    valid_advice: bool = False
+    complete_advice: bool = False
+    # The properties of its root are named with 1 to 64 letters, digits, `_`, `.` and `-`.
+    plain_argument_names: bool = False
 
     def __post_init__(self) -> None:
         if missing := sorted(keyword for keyword in _ESSENTIAL if not self.takes(keyword)):

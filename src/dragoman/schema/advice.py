@@ -1,30 +1,22 @@
 """Changes a tool's schema that nobody enforces, only as far as the target would refuse it."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 from dragoman.diagnostics import DragomanError, child, diagnostic
 from dragoman.jsontext import Json, JsonError, JsonObject, dump, parse
 from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.arguments import NAME_RULE, rename_arguments
 from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
-from dragoman.schema.constraints import mention
 from dragoman.schema.document import Document, Subschema
-from dragoman.schema.forms import VALUE, Box, Steps
-from dragoman.schema.keywords import subschemas
+from dragoman.schema.edits import DESCRIBED, Change, describe, every_subschema, move_references
+from dragoman.schema.forms import VALUE, Box, Form, Renamed, Steps
 from dragoman.schema.patterns import banned_trait
+from dragoman.schema.slips import respell
 from dragoman.v1 import diagnostics_pb2 as pb
 
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
-_DESCRIBED = "only mentioned in the description"
 _MAX_GATHERED = 200
-
-
-class Change(NamedTuple):
-    # The subschema and its keyword.
-    path: str
-    keyword: str
-    rule: str
-    remedy: str
-    loosens: bool = True
 
 
 class Mended(NamedTuple):
@@ -43,68 +35,74 @@ def mend(text: str, rules: SchemaRules) -> Mended:
         return Mended(text)
     root: JsonObject = schema if isinstance(schema, dict) else {}
     changes = _drop_patterns(root, rules) if rules.banned_advice_patterns and '"pattern"' in text else []
-    plan = ""
+    if rules.valid_advice:
+        changes += respell(root)
+    if rules.complete_advice:
+        changes += _add_items(root)
+    forms: list[Form] = []
     stated = root.get("type", "object")
     if stated != "object" and not (isinstance(stated, list) and "object" in stated):
-        root, plan = _boxed(root), dump(Steps(0, [Box(VALUE)]))
+        root, forms = _boxed(root), [Box(VALUE)]
         changes.append(Change("", "type", "arguments must be an object", f"wrapped as `{VALUE}`", False))
     elif root.get("type") != "object":
         root["type"] = "object"
         changes.append(Change("", "type", "the root must have the type `object`", "given that type", False))
     if banned := [keyword for keyword in root if keyword in rules.banned_at_tool_root]:
         changes += _flatten_root(root, banned)
-    return Mended(dump(root), plan, tuple(changes)) if changes else Mended(text)
+    if rules.complete_advice and "properties" not in root:
+        root["properties"] = _referred_properties(root)
+        changes.append(Change("", "properties", "the root must have `properties`", "given them", False))
+    if rules.plain_argument_names and (names := rename_arguments(root)):
+        forms = [Renamed(names)]
+        changes += [
+            Change(child("/properties", name), "", NAME_RULE, f"sent as `{wire}`", False)
+            for wire, name in names.items()
+        ]
+    return (
+        Mended(dump(root), dump(Steps(0, forms)) if forms else "", tuple(changes))
+        if changes
+        else Mended(text)
+    )
 
 
 def advice_faults(text: str, rules: SchemaRules) -> list[pb.Diagnostic]:
     return [
-        diagnostic(pb.CODE_RULE_BROKEN, pointer(change), change.rule) for change in mend(text, rules).changes
+        diagnostic(pb.CODE_RULE_BROKEN, change.pointer, change.rule) for change in mend(text, rules).changes
     ]
 
 
-def pointer(change: Change) -> str:
-    return child(change.path, change.keyword) if change.loosens else change.path
+def _add_items(root: JsonObject) -> list[Change]:
+    changes = []
+    for path, node in every_subschema(root):
+        stated = node.get("type")
+        if "items" not in node and "array" in (stated if isinstance(stated, list) else [stated]):
+            node["items"] = {}
+            changes.append(Change(path, "items", "an array must have `items`", "given `items: {}`", False))
+    return changes
 
 
-def _every_subschema(root: JsonObject) -> list[tuple[str, JsonObject]]:
-    found = [("", root)]
-    for path, node in found:
-        for keys, below in subschemas(node):
-            if isinstance(below, dict):
-                found.append((path + "".join(child("", key) for key in keys), below))
-    return found
+def _referred_properties(root: JsonObject) -> JsonObject:
+    """Beside a root that only refers to a definition, empty `properties` would read as no arguments."""
+    document = Document(root)
+    target = document.target(document.root) if "$ref" in document.root.keywords else None
+    return deepcopy(target.keywords.get("properties", {})) if target else {}
 
 
 def _drop_patterns(root: JsonObject, rules: SchemaRules) -> list[Change]:
     changes = []
-    for path, node in _every_subschema(root):
+    for path, node in every_subschema(root):
         if isinstance(node.get("pattern"), str) and banned_trait(
             node["pattern"], rules.banned_advice_patterns
         ):
-            _describe(node, "pattern", node.pop("pattern"))
-            changes.append(Change(path, "pattern", "the target cannot compile this pattern", _DESCRIBED))
+            describe(node, "pattern", node.pop("pattern"))
+            changes.append(Change(path, "pattern", "the target cannot compile this pattern", DESCRIBED))
     return changes
 
 
-def _describe(node: JsonObject, keyword: str, value: Json) -> None:
-    before = node.get("description")
-    said = mention([(keyword, value)])
-    node["description"] = f"{before} {said}" if before and isinstance(before, str) else said
-
-
 def _boxed(root: JsonObject) -> JsonObject:
-    _move_references(root, "", f"/properties/{VALUE}")
+    move_references(root, "", f"/properties/{VALUE}")
     dialect = {"$schema": root.pop("$schema")} if "$schema" in root else {}
     return dialect | {"type": "object", "properties": {VALUE: root}, "required": [VALUE]}
-
-
-def _move_references(root: JsonObject, old: str, new: str) -> bool:
-    moved = False
-    for _, node in _every_subschema(root):
-        reference = node.get("$ref")
-        if isinstance(reference, str) and f"{reference}/".startswith(f"#{old}/"):
-            node["$ref"], moved = f"#{new}{reference[len(old) + 1 :]}", True
-    return moved
 
 
 def _flatten_root(root: JsonObject, banned: list[str]) -> list[Change]:
@@ -122,12 +120,12 @@ def _flatten_root(root: JsonObject, banned: list[str]) -> list[Change]:
         root["required"] = required
     for keyword in banned:
         kept = f"root_{keyword}"
-        is_referred_to = _move_references(root, f"/{keyword}", f"/$defs/{kept}/{keyword}")
+        is_referred_to = move_references(root, f"/{keyword}", f"/$defs/{kept}/{keyword}")
         value = root.pop(keyword)
         if is_referred_to and isinstance(root.setdefault("$defs", {}), dict):
             root["$defs"][kept] = {keyword: value}
-        _describe(root, keyword, value)
-    return [Change("", key, f"the target takes no `{key}` at a tool's root", _DESCRIBED) for key in banned]
+        describe(root, keyword, value)
+    return [Change("", key, f"the target takes no `{key}` at a tool's root", DESCRIBED) for key in banned]
 
 
 def _gather(

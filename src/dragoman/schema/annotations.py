@@ -9,11 +9,15 @@ from dragoman.schema.constraints import mention
 from dragoman.schema.document import Subschema
 from dragoman.schema.keywords import ASSERTED_FORMATS, DEFINITIONS
 
-_NOTES = frozenset({"title", "description", "default", "format"})
+_MAX_EXAMPLES = 3
+_NOTES = frozenset({"title", "description", "default", "format", "examples"})
 
 
 def annotations(sources: Iterable[Subschema], rules: SchemaRules, reshaped: bool) -> JsonObject:
-    """A default is in the caller's shape, so for a `reshaped` value it is only mentioned."""
+    """A default is in the caller's shape, so for a `reshaped` value it is only mentioned.
+
+    Examples are in that shape too, and would then mislead.
+    """
     found: JsonObject = {}
     texts: list[str] = []
     asides: JsonObject = {}
@@ -31,6 +35,8 @@ def annotations(sources: Iterable[Subschema], rules: SchemaRules, reshaped: bool
             asides.setdefault("default", raw["default"])
         if isinstance(name := raw.get("format"), str) and name not in ASSERTED_FORMATS:
             asides.setdefault("format", name)
+        if not reshaped and isinstance(examples := raw.get("examples"), list) and examples:
+            asides.setdefault("examples", examples[:_MAX_EXAMPLES])
     if asides:
         texts.append(mention(asides.items()))
     if texts:

@@ -25,7 +25,7 @@ class Settlement(NamedTuple):
     """Shared between calls: never change its report or its diagnostics."""
 
     channel: Channel
-    # The caller's very text, if nothing changed. Empty for the prompt.
+    # The caller's very text, if nothing changed. Empty for the prompt, and where a tool must have none.
     wire_schema: str
     prompt: str
     json_mode: bool

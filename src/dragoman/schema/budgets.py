@@ -84,12 +84,16 @@ def _shorten_enums(parts: list[Part], rules: SchemaRules) -> None:
     if rules.max_characters:
         # Twice the names, which leaves room for those of definitions and wrappers.
         characters_left -= 2 * sum(len(link.name) for part in parts for link in part.members)
-    for part in sorted((part for part in parts if part.kind is Kind.LISTED), key=lambda p: len(p.values)):
-        characters = sum(len(str(value)) for value in part.values)
-        too_long = 0 < rules.long_enum_values <= len(part.values) and characters > rules.long_enum_characters
+    enums = [(part, part.values) for part in parts if part.kind is Kind.LISTED]
+    enums += [(part, part.key.values) for part in parts if part.key and part.key.values]
+    for part, values in sorted(enums, key=lambda enum: len(enum[1])):
+        characters = sum(len(str(value)) for value in values)
+        too_long = 0 < rules.long_enum_values <= len(values) and characters > rules.long_enum_characters
         # One more for the null that an optional property adds.
-        if too_long or len(part.values) + 1 > values_left or characters > characters_left:
-            part.kind = Kind.SCALAR
-        else:
-            values_left -= len(part.values) + 1
+        if not too_long and len(values) < values_left and characters <= characters_left:
+            values_left -= len(values) + 1
             characters_left -= characters
+        elif part.key:
+            part.key = None
+        else:
+            part.kind = Kind.SCALAR

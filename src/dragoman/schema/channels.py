@@ -3,18 +3,20 @@
 from typing import NamedTuple
 
 from dragoman.diagnostics import DragomanError, diagnostic
+from dragoman.jsontext import Json
 from dragoman.profiles.schema_rules import SchemaRules
-from dragoman.schema.advice import Mended, mend, pointer
+from dragoman.schema.advice import Mended, mend
 from dragoman.schema.asks import Channel, Settlement
 from dragoman.schema.budgets import Budget
 from dragoman.schema.cache import BoundedCache
 from dragoman.schema.compiled import compile_schema
 from dragoman.schema.document import Document
+from dragoman.schema.graph import Graph
 from dragoman.schema.ledger import Ledger
 from dragoman.schema.lower import Lowered, lower
 from dragoman.schema.prompt import account_for_prompt, prompt_block
 from dragoman.schema.shapes import Unfit
-from dragoman.schema.subset import Inspection
+from dragoman.schema.subset import Inspection, advice_loops
 from dragoman.v1 import diagnostics_pb2 as pb
 
 _ANY_ARGUMENTS = '{"type":"object"}'
@@ -102,20 +104,46 @@ def _advise(schema: str, rules: SchemaRules, tool: bool) -> Settlement:
         found.append(diagnostic(pb.CODE_SCHEMA_IN_PROMPT, "", "the schema is shown in the instructions"))
         report = ledger.report(pb.GUARANTEE_POST_HOC)
         prompt = prompt_block(schema)
-        return Settlement(Channel.PROMPT, "", prompt, rules.json_mode, "", checkable, report, tuple(found))
-    if rules.dialect == "openapi" and checkable and Inspection(value, rules, tool).refused:
+        # A JSON mode that writes only objects would make every reply invalid.
+        json_mode = rules.json_mode and not (rules.object_root and _excludes_objects(ledger.document))
+        return Settlement(Channel.PROMPT, "", prompt, json_mode, "", checkable, report, tuple(found))
+    if checkable and _is_refused_advice(schema, value, rules, tool):
         return _in_subset(schema, rules, tool, ledger)
     mended = mend(schema, rules) if tool else Mended(schema)
     report = ledger.report(pb.GUARANTEE_POST_HOC)
     for change in mended.changes:
         code = pb.CODE_SCHEMA_LOOSENED if change.loosens else pb.CODE_SCHEMA_REWRITTEN
-        found.append(diagnostic(code, pointer(change), f"{change.rule}, so it is {change.remedy}"))
+        found.append(diagnostic(code, change.pointer, f"{change.rule}, so it is {change.remedy}"))
     outcomes = {(change.path, change.keyword): change.loosens for change in mended.changes}
     for feature in report.features if outcomes else ():
         if (loosens := outcomes.get((feature.path, feature.keyword))) is not None:
             feature.outcome = pb.OUTCOME_VALIDATED_POST_HOC if loosens else pb.OUTCOME_REWRITTEN
     plan = mended.plan
-    return Settlement(Channel.ADVICE, mended.schema, "", False, plan, checkable, report, tuple(found), plan)
+    settled = Settlement(
+        Channel.ADVICE, mended.schema, "", False, plan, checkable, report, tuple(found), plan
+    )
+    if rules.dialect == "openapi" and mended.changes and not (checkable or plan):
+        # Without its slips it may be valid, and can then be brought into the subset.
+        again = _advise(mended.schema, rules, tool)
+        if again.checkable:
+            return again._replace(checkable=False, report=report, diagnostics=(*found, *again.diagnostics))
+    return settled
+
+
+def _is_refused_advice(schema: str, value: Json, rules: SchemaRules, tool: bool) -> bool:
+    if rules.dialect == "openapi":
+        return bool(Inspection(value, rules, tool).refused)
+    return tool and bool(advice_loops(schema, value, rules))
+
+
+def _excludes_objects(document: Document) -> bool:
+    graph = Graph(document)
+    try:
+        return all(
+            found.shape.type != "object" for found in graph.alternatives(graph.slot([document.root]).node)
+        )
+    except (Unfit, RecursionError):
+        return False
 
 
 def _in_subset(schema: str, rules: SchemaRules, tool: bool, ledger: Ledger) -> Settlement:

@@ -5,13 +5,12 @@ from math import ceil, floor
 
 from dragoman.jsontext import Json, JsonObject, dump
 from dragoman.profiles.schema_rules import SchemaRules
-from dragoman.schema.keywords import NUMBER_LIMITS
+from dragoman.schema.keywords import EXCLUSIVE_BOUNDS, NUMBER_LIMITS
 from dragoman.schema.patterns import banned_trait
 from dragoman.schema.shapes import Feature
 from dragoman.schema.values import exact, type_of
 
 _MAX_MENTION = 300
-_INCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 # Past this, an integer bound is not worth spelling out.
 _MAX_EXPONENT = 30
 
@@ -27,13 +26,15 @@ def takes_limit(rules: SchemaRules, keyword: str, limits: JsonObject, integer: b
         return not banned_trait(value, rules.banned_patterns, rules.max_pattern_repeat)
     if keyword == "minItems":
         return not 0 < rules.max_min_items < value
+    if keyword == "maxItems":
+        return not 0 < rules.max_max_items < value
     if keyword in ("minLength", "maxLength"):
         return rules.length_beside_pattern or limits.keys().isdisjoint(("pattern", "format"))
     return integer or not (rules.bounds_on_integers_only and keyword in NUMBER_LIMITS)
 
 
 def takes_literal(rules: SchemaRules, value: Json) -> bool:
-    if type_of(value) not in rules.literal_types:
+    if type_of(value) not in rules.literal_types or (value == "" and rules.dialect == "openapi"):
         return False
     return not (isinstance(value, str) and any(banned in value for banned in rules.banned_literal_characters))
 
@@ -51,7 +52,7 @@ def spelled(
         value, whole = values[keyword], False
         if keyword == "minItems" and rules.takes(keyword):
             sent[keyword] = rules.max_min_items
-        elif (bound := _INCLUSIVE.get(keyword)) and takes_limit(rules, bound, {bound: value}, integer):
+        elif (bound := EXCLUSIVE_BOUNDS.get(keyword)) and takes_limit(rules, bound, {bound: value}, integer):
             if whole := integer and exact(value).adjusted() < _MAX_EXPONENT:
                 value = floor(exact(value)) + 1 if bound == "minimum" else ceil(exact(value)) - 1
             sent[bound] = (max if bound == "minimum" else min)(value, sent.get(bound, value), key=exact)

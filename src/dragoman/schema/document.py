@@ -19,12 +19,13 @@ class Subschema:
 
     def __init__(self, value: Json, path: str = "", parent: "Subschema | None" = None) -> None:
         self.raw: JsonObject = value if isinstance(value, dict) else {}
-        self.never = value is False
         self.path = path
         self.draft: int = parent.draft if parent else LATEST_DRAFT
         if isinstance(dialect := self.raw.get("$schema"), str):
             self.draft = next((draft for name, draft in DRAFTS.items() if name in dialect), self.draft)
         self.keywords = assertions(self.raw, self.draft)
+        # Zod spells `undefined` as the negation of everything.
+        self.never = value is False or self.keywords.get("not") in ({}, True)
         self.uri: str = parent.uri if parent else _DEFAULT_URI
         # The subschema that "#" means here.
         self.base: Subschema = parent.base if parent else self

@@ -16,6 +16,7 @@ from dragoman.schema.values import is_whole
 from dragoman.schema.wire import Wire
 
 _TUPLE_KEYWORDS = ("prefixItems", "items", "additionalItems")
+_TESTS = frozenset({"propertyNames", "contains", "not", "if", "then", "else"})
 _UNIONS = ("anyOf", "oneOf")
 _WHOLE_TYPE = {"null": 1, "boolean": 2}
 
@@ -125,8 +126,15 @@ class Emitter:
         if source := _sole_source(part):
             wire.keywords |= annotations([source], self._rules, part in self._reshaped)
         self._ledger.defer(deferred)
-        if said := mention((f.keyword, f.value) for f in deferred if f.keyword in f.source.keywords):
+        if said := mention(self._worded(f) for f in deferred if f.keyword in f.source.keywords):
             wire.keywords["description"] = f"{wire.keywords.get('description', '')} {said}".lstrip()
+
+    def _worded(self, feature: Feature) -> tuple[str, Json]:
+        """A reference would lead nowhere on the wire, so what holds one is given as a type."""
+        source, keyword = feature
+        if keyword in _TESTS and '"$ref"' in dump(feature.value):
+            return keyword, summary(self._ledger.document, [(source.at(keyword),)])
+        return keyword, feature.value
 
     def _literals(self, part: Part, deferred: list[Feature]) -> JsonObject:
         stated = [feature for shape in part.shapes for feature in shape.stating("enum", "const")]
@@ -251,14 +259,14 @@ class Emitter:
             others = self._owner(shape.sources, "additionalProperties", "properties")
             ledger.rewrite(others, "the object is closed to keys that it does not declare")
         if part.kind is Kind.PAIRS:
-            return self._pairs(shape, part.spaces[0]) | counts
+            return self._pairs(shape, part.spaces[0], self._key(part, deferred)) | counts
         required_feature = self._owner(shape.sources, "required", "properties")
         properties, required = self._properties(part, required_feature)
         if part.relaxed:
             deferred.append(required_feature)
         for space in part.spaces:
             if space.name:
-                properties[space.name] = Wire(self._pairs(shape, space))
+                properties[space.name] = Wire(self._pairs(shape, space, {}))
                 required.append(space.name)
         keywords = self.closed(properties, required) | counts
         inline = [space for space in part.spaces if not space.name]
@@ -294,13 +302,24 @@ class Emitter:
                 deferred.append(feature)
         return sent
 
-    def _pairs(self, shape: Shape, space: Link) -> JsonObject:
+    def _key(self, part: Part, deferred: list[Feature]) -> JsonObject:
+        """What `propertyNames` asks of the key of a pair, as far as the target takes it."""
+        if part.key is None or part.spaces[0].pattern is not None:
+            return {}
+        sent, refused = spelled(part.key.limits, self._rules)
+        for feature in () if refused else part.shape.stating("propertyNames"):
+            deferred.remove(feature)
+            self._sent.update(part.key.sources)
+            self._ledger.rewrite(feature, "the key of each pair is held to it")
+        return sent | ({"enum": part.key.values} if part.key.values else {})
+
+    def _pairs(self, shape: Shape, space: Link, of_key: JsonObject) -> JsonObject:
         ledger = self._ledger
         ledger.partial = True
         if shape.sources and space.feature:
             ledger.rewrite(space.feature, "undeclared keys are sent as a list of key/value pairs")
             ledger.caveat(space.feature, "no key is repeated")
-        key: JsonObject = {"type": "string"}
+        key: JsonObject = {"type": "string"} | of_key
         if space.pattern is not None:
             limits = {"pattern": space.pattern}
             taken = takes_limit(self._rules, "pattern", limits, False)

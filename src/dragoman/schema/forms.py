@@ -95,6 +95,14 @@ class Aliases(_Data, tag="aliases", frozen=True):
     meanings: dict[str, Json]
 
 
+class Renamed(_Data, tag="renamed", frozen=True):
+    """Other names for some keys of the root, once `form` has made it an object of the wire."""
+
+    # The caller's names, by those on the wire.
+    names: dict[str, str]
+    form: int = SAME
+
+
 class Case(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """One member of a union, and how to know it on either side."""
 
@@ -117,7 +125,9 @@ class Union(_Data, tag="union", frozen=True):
     cases: list[Case]
 
 
-Form: TypeAlias = Record | Pairs | Items | Positions | Box | Maybe | Packed | Whole | Aliases | Union
+Form: TypeAlias = (
+    Record | Pairs | Items | Positions | Box | Maybe | Packed | Whole | Aliases | Renamed | Union
+)
 
 
 class Steps(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -138,5 +148,5 @@ def references(form: Form) -> Iterator[int]:
         yield from (*form.positions, form.rest)
     elif isinstance(form, Union):
         yield from (case.form for case in form.cases)
-    elif isinstance(form, Pairs | Box | Maybe):
+    elif isinstance(form, Pairs | Box | Maybe | Renamed):
         yield form.form

@@ -19,6 +19,7 @@ ASSERTED_FORMATS = frozenset(
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 DEFINITIONS = ("$defs", "definitions")
 DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+EXCLUSIVE_BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 NUMBER_LIMITS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
 
 # The keywords that say something about one type only.
@@ -81,7 +82,7 @@ _IN_ANY_DRAFT = {name: kind for _, _, kind, names in _ASSERTIONS for name in nam
 EVERY_ASSERTION = frozenset(_IN_ANY_DRAFT)
 _CONDITIONAL = frozenset(
     {"format", "uniqueItems", "additionalItems", "if", "then", "else", "minContains", "maxContains"}
-    | {"exclusiveMinimum", "exclusiveMaximum"}
+    | {"exclusiveMinimum", "exclusiveMaximum", "propertyNames"}
 )
 
 
@@ -93,7 +94,7 @@ def assertions(schema: JsonObject, draft: int) -> JsonObject:
     found = {key: value for key, value in schema.items() if key in kinds and isinstance(value, kinds[key])}
     if _CONDITIONAL.isdisjoint(found):
         return found
-    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+    for flag, bound in EXCLUSIVE_BOUNDS.items():
         if isinstance(found.get(flag), bool) and found.pop(flag) and bound in found:
             found[flag] = found.pop(bound)
     in_force = {
@@ -105,6 +106,7 @@ def assertions(schema: JsonObject, draft: int) -> JsonObject:
         "else": "if" in found,
         "minContains": "contains" in found,
         "maxContains": "contains" in found,
+        "propertyNames": found.get("propertyNames") not in (True, {}, {"type": "string"}),
     }
     return {key: value for key, value in found.items() if in_force.get(key, True)}
 

@@ -140,8 +140,17 @@ class Layout:
                 taken.add(space.name)
             part.spaces.append(space)
         if self._closed and len(rooms) == 1 and not part.members:
-            part.kind = Kind.PAIRS
+            part.kind, part.key = Kind.PAIRS, self._key(shape)
         return part
+
+    def _key(self, shape: Shape) -> Shape | None:
+        every = self._graph.possible(shape.key.node) if shape.key else []
+        strings = [found for found in every if found.shape.type == "string"]
+        if len(strings) != 1:
+            return None
+        key, branch = strings[0]
+        is_exact = not (key.unmet or branch.unmet or branch.picks)
+        return key if is_exact and all(takes_literal(self._rules, v) for v in key.values or ()) else None
 
     def _array(self, shape: Shape) -> Part:
         assert shape.rest is not None
@@ -184,7 +193,8 @@ def _aliases(values: list[Json], rules: SchemaRules) -> dict[str, Json]:
         if isinstance(value, str) and value in plain:
             aliases[value] = value
         else:
-            alias = unused_name((value if isinstance(value, str) else dump(value)).translate(harmless), taken)
+            text = (value or "(empty)") if isinstance(value, str) else dump(value)
+            alias = unused_name(text.translate(harmless), taken)
             taken.add(alias)
             aliases[alias] = value
     return aliases

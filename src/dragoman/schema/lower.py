@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from dragoman.jsontext import dump
 from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.arguments import NAME_RULE, rename_arguments
 from dragoman.schema.budgets import Budget, spend
 from dragoman.schema.cycles import Cycles
 from dragoman.schema.document import Document
 from dragoman.schema.emit import Emitter
-from dragoman.schema.forms import SAME, VALUE, Box, Steps
+from dragoman.schema.forms import SAME, VALUE, Box, Renamed, Steps
 from dragoman.schema.graph import Graph
 from dragoman.schema.layout import Layout
 from dragoman.schema.ledger import Ledger
@@ -25,6 +26,7 @@ from dragoman.schema.unions import Changes, wrap_lookalikes
 from dragoman.schema.wire import Linker, Wire
 from dragoman.v1 import diagnostics_pb2 as pb
 
+_OTHER_SHAPE = "it fits only in another shape, which the policy forbids"
 _GUARD_RULES = SchemaRules(keywords=frozenset({"*"}))
 
 
@@ -70,7 +72,9 @@ def _without_refused_loops(root: Place, rules: SchemaRules, graph: Graph) -> lis
     elif rules.recursion == "none":
         cycles: Cycles[Place | Part] = Cycles([root], below)
         if cycles.closing_edges:
-            return [partial(unrolled, root, cycles, copies, graph) for copies in (3, 2, 1)]
+            return [
+                partial(unrolled, root, cycles, copies, graph, rules.takes("$ref")) for copies in (3, 2, 1)
+            ]
     return [lambda: root]
 
 
@@ -83,7 +87,7 @@ def _spell(
     boxed = (tool or rules.object_root) and not _is_object(root.place)
     reshapes = boxed or root.place in changes.reshaped
     if keep_shape and reshapes:
-        raise Unfit("it fits only in another shape, which the policy forbids")
+        raise Unfit(_OTHER_SHAPE)
     wrap_lookalikes(changes, graph)
 
     ledger = Ledger(document)
@@ -93,6 +97,11 @@ def _spell(
         ledger.rewrite(Feature(document.root, "type"), f"the root is wrapped in an object, as `{VALUE}`")
         wire = Wire(emitter.closed({VALUE: wire}))
     schema = Linker(wire, rules).document()
+    names = rename_arguments(schema) if tool and rules.plain_argument_names else {}
+    if names and keep_shape:
+        raise Unfit(_OTHER_SHAPE)
+    if names:
+        ledger.rewrite(Feature(document.root, "properties"), f"{NAME_RULE}, so some are renamed")
     inspection = Inspection(schema, rules, tool)
     if inspection.refused:
         raise Unfit(inspection.refused[0].message)
@@ -101,18 +110,19 @@ def _spell(
     if ledger.is_blank:
         message = "the schema was respelled with the target's keywords, and means the same"
         ledger.remark(pb.CODE_SCHEMA_REWRITTEN, Feature(document.root, ""), message)
-    return Lowered(
-        dump(schema), _plan(root.place, boxed, changes, emitter), reshapes, inspection.cost, ledger
-    )
+    plan = _plan(root.place, boxed, names, changes, emitter)
+    return Lowered(dump(schema), plan, reshapes or bool(names), inspection.cost, ledger)
 
 
 def _is_object(place: Place) -> bool:
     return len(place.parts) == 1 and place.parts[0].wire_types == ["object"] and not place.parts[0].values
 
 
-def _plan(root: Place, boxed: bool, changes: Changes, emitter: Emitter) -> str:
+def _plan(root: Place, boxed: bool, names: dict[str, str], changes: Changes, emitter: Emitter) -> str:
     planner = Planner(changes)
     number = planner.add(Box(VALUE, planner.number(root))) if boxed else planner.number(root)
+    if names:
+        number = planner.add(Renamed(names, number))
     if number == SAME:
         return ""
     guards = ""

@@ -52,6 +52,14 @@ class Notation:
         lines += [self._definition(source, f"type {self._names[source]} = ") for source in self._named]
         return "\n".join(lines)
 
+    def with_definitions(self, text: str, room: int) -> str:
+        """Adds what the names in `text` stand for, until it is longer than `room`."""
+        for source in self._named:
+            if len(text) > room:
+                return text[:room] + "..."
+            text += f"; type {self._names[source]} = {self.type(source, 0)}"
+        return text if len(text) <= room else text[:room] + "..."
+
     def _definition(self, source: Subschema, lead: str) -> str:
         note = self._note(source, self._names[source])
         return (f"// {note}\n" if note else "") + lead + self.type(source, 0)
@@ -61,7 +69,7 @@ class Notation:
             words = _NOT_A_WORD.split((steps(source.path) or ["Root"])[-1].rpartition(".")[2])
             name = "".join(word[:1].upper() + word[1:] for word in words)[:40]
             name = name if name[:1].isalpha() else f"T{name}"
-            if name in self._taken:
+            if name in self._taken and source.path:
                 name = unused_name(f"{name}{len(self._taken)}", self._taken)
             self._names[source] = name
             self._taken.add(name)
@@ -113,7 +121,8 @@ class Notation:
             elif keyword == "allOf":
                 factors += [[self._remarked(member, depth, "&")] for member in source.members(keyword)]
             elif keyword in ("anyOf", "oneOf"):
-                members = [self._remarked(member, depth) for member in source.members(keyword)]
+                possible = [member for member in source.members(keyword) if not member.never]
+                members = [self._remarked(member, depth) for member in possible] or ["never"]
                 factors.append(members if keyword == "anyOf" else [f"oneOf({' | '.join(members)})"])
             elif keyword == "not":
                 factors.append([f"not({self._remarked(source.at(keyword), depth)})"])
@@ -225,10 +234,10 @@ def shows_other_keys(source: Subschema) -> bool:
 
 
 def summary(document: Document, alternatives: list[tuple[Subschema, ...]]) -> str:
-    """A short type for a description, in which references are only named."""
+    """A short type for a description. The wire may lack what it refers to, so that is spelled out too."""
     notation = Notation(document, described=False)
     text = " | ".join(" & ".join(notation.type(s, 0, "&") for s in sources) for sources in alternatives[:20])
-    return text if len(text) <= _MAX_SUMMARY else text[:_MAX_SUMMARY] + "..."
+    return notation.with_definitions(text, _MAX_SUMMARY)
 
 
 def literal(value: Json) -> str:

@@ -1,7 +1,9 @@
 """Which alternatives of a union one value can fit at once, and what follows from that."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 from dragoman.schema.document import Subschema
 from dragoman.schema.graph import Graph
@@ -9,7 +11,7 @@ from dragoman.schema.merge import admitted
 from dragoman.schema.shapes import Alternative, Feature, Node, Shape, Slot
 from dragoman.schema.values import exact
 
-# Comparing is quadratic, so larger unions are taken to overlap.
+# Comparing is quadratic, so larger unions without a tag are taken to overlap.
 _MAX_COMPARED = 100
 _MAX_DEPTH = 2
 _MAX_BORROWED = 400
@@ -56,15 +58,48 @@ def overlapping_unions(graph: Graph, node: Node, sent: list[Alternative], closed
         listed = [value for found in every for value in found.shape.identities]
         if len(listed) == len(set(listed)):
             return []
-    if len(every) <= _MAX_COMPARED:
+    if (pairs := _worth_comparing(graph, sent, every)) is not None:
         unions = {
             union: None
-            for one in sent
-            for other in every
+            for one, other in pairs
             if (rivals := _rival_unions(one, other)) and not _apart(graph, one.shape, other.shape, closed)
             for union in rivals
         }
     return [Feature(union, "oneOf") for union in unions]
+
+
+def _worth_comparing(
+    graph: Graph, sent: list[Alternative], every: list[Alternative]
+) -> Iterable[tuple[Alternative, Alternative]] | None:
+    """The pairs that no tag tells apart, or None if they are too many."""
+    if len(every) <= _MAX_COMPARED:
+        return product(sent, every)
+    first = next((found.shape for found in every if found.shape.required), None)
+    for name in sorted(first.required) if first else ():
+        graph.spend(len(every) // 8)
+        groups: dict[Hashable, list[Alternative]] = defaultdict(list)
+        for found in every:
+            for tag in _tags(graph, found.shape, name):
+                groups[tag].append(found)
+        if None not in groups and sum(len(group) ** 2 for group in groups.values()) <= _MAX_COMPARED**2:
+            return (
+                (one, other) for one in sent for tag in _tags(graph, one.shape, name) for other in groups[tag]
+            )
+    return None
+
+
+def _tags(graph: Graph, shape: Shape, name: str) -> list[Hashable]:
+    """Shapes that share none of these share no value. None: it has no such tag."""
+    if shape.type != "object":
+        return [shape.type]
+    shapes = (
+        [found.shape for found in graph.alternatives(shape.fields[name].node)]
+        if name in shape.required
+        else []
+    )
+    if not shapes or any(each.values is None for each in shapes):
+        return [None]
+    return [(name, value) for each in shapes for value in each.identities]
 
 
 def _rival_unions(one: Alternative, other: Alternative) -> list[Subschema]:

@@ -58,6 +58,8 @@ class Part:
     members: list[Link] = field(default_factory=list)
     spaces: list[Link] = field(default_factory=list)
     rest: Link | None = None
+    # For pairs: the strings that a key may be, where the schema allows one kind of them.
+    key: Shape | None = None
     # The wire has no room for some keys that the caller's schema tolerates.
     narrowed: bool = False
     # The wire allows any other key.

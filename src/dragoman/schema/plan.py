@@ -12,7 +12,7 @@ from dragoman.diagnostics import DragomanError, failure
 from dragoman.jsontext import Json, JsonError, parse
 from dragoman.schema.cache import BoundedCache
 from dragoman.schema.compiled.limits import MAX_NESTING, nests_deeper
-from dragoman.schema.forms import SAME, Box, Form, Maybe, Steps, Union, references
+from dragoman.schema.forms import SAME, Box, Form, Maybe, Renamed, Steps, Union, references
 from dragoman.schema.way_back import WayBack
 from dragoman.schema.way_there import WayThere
 from dragoman.schema.wire_paths import wire_path
@@ -84,4 +84,4 @@ def _holds_together(steps: Steps) -> bool:
 
 
 def _stays(form: Form) -> bool:
-    return isinstance(form, Union | Box | Maybe)
+    return isinstance(form, Union | Box | Maybe | Renamed)

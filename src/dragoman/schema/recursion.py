@@ -9,14 +9,16 @@ from dragoman.schema.graph import Graph
 from dragoman.schema.places import Kind, Link, Part, Place, below, breadth_first, packed
 
 
-def unrolled(root: Place, cycles: Cycles[Place | Part], copies: int, graph: Graph) -> Place:
+def unrolled(root: Place, cycles: Cycles[Place | Part], copies: int, graph: Graph, shares: bool) -> Place:
     """Each loop is spelled out `copies` times. What lies deeper travels as JSON text."""
-    return _Unroller(cycles, copies, graph).run(root)
+    # Each copy of a free-form value costs a union, and says nothing that the caller asked for.
+    # Where the wire `shares` no definitions, each also doubles its length.
+    return _Unroller(cycles, copies, max(copies - 1, 1) if shares else 1, graph).run(root)
 
 
 class _Unroller:
-    def __init__(self, cycles: Cycles[Place | Part], copies: int, graph: Graph) -> None:
-        self._cycles, self._copies, self._graph = cycles, copies, graph
+    def __init__(self, cycles: Cycles[Place | Part], copies: int, free_copies: int, graph: Graph) -> None:
+        self._cycles, self._copies, self._free_copies, self._graph = cycles, copies, free_copies, graph
         self._places: dict[tuple[Place, int], Place] = {}
         self._parts: dict[tuple[Part, int], Part] = {}
         self._pending: deque[tuple[Place, int]] = deque()
@@ -41,8 +43,7 @@ class _Unroller:
         return self._places[place, turns]
 
     def _fill(self, place: Place, turns: int) -> None:
-        # Each copy of a free-form value costs a union, and says nothing that the caller asked for.
-        copies = max(self._copies - 1, 1) if place.free else self._copies
+        copies = self._free_copies if place.free else self._copies
         rounds = {part: self._round(place, part, turns) for part in place.parts}
         parts = [self._part(part, rounds[part]) for part in place.parts if rounds[part] < copies]
         if too_deep := [part for part in place.parts if rounds[part] >= copies]:

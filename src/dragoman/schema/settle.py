@@ -141,6 +141,14 @@ def _share_budgets(request: _Request, wanted: list[int], owed: list[bool]) -> di
     return offers
 
 
+def _has_no_properties(schema: str) -> bool:
+    try:
+        root = compile_schema(schema).document
+    except DragomanError:
+        return False
+    return isinstance(root, dict) and not root.get("properties") and "anyOf" not in root
+
+
 def _conclude(ask: Ask, offer: Offer | None, owed: bool, request: _Request) -> Settlement:
     """Adds to a schema's own account how its enforcement compares with what was asked."""
     found = []
@@ -164,6 +172,9 @@ def _conclude(ask: Ask, offer: Offer | None, owed: bool, request: _Request) -> S
             found.append(
                 (pb.CODE_NAME_NOT_RESTORED, "the target takes these arguments only in another shape")
             )
+    if ask.tool and request.rules.dialect == "openapi" and _has_no_properties(settled.wire_schema):
+        settled = settled._replace(wire_schema="")
+        found.append((pb.CODE_SCHEMA_REWRITTEN, "the target wants no schema for a tool without arguments"))
     report = pb.SchemaReport()
     report.CopyFrom(settled.report)
     report.requested = ask.enforcement

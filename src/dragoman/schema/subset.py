@@ -7,6 +7,7 @@ from dragoman.diagnostics import DragomanError, child, diagnostic, steps
 from dragoman.jsontext import Json, JsonObject
 from dragoman.profiles.schema_rules import SchemaRules
 from dragoman.schema.advice import advice_faults
+from dragoman.schema.arguments import NAME_RULE, refused_names
 from dragoman.schema.asks import Ask
 from dragoman.schema.budgets import Budget
 from dragoman.schema.compiled import compile_schema
@@ -23,7 +24,7 @@ from dragoman.schema.keywords import (
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1.common_pb2 import ENFORCEMENT_REQUIRED
 
-_LIMITS = frozenset({"format", "pattern", "minItems", "minLength", "maxLength", *NUMBER_LIMITS})
+_LIMITS = frozenset({"format", "pattern", "minItems", "maxItems", "minLength", "maxLength", *NUMBER_LIMITS})
 _TYPING = frozenset({"type", "anyOf", "oneOf", "allOf", "$ref", "enum", "const"})
 _BESIDE_REF = {
     "nothing": {"$ref", *DEFINITIONS},
@@ -45,7 +46,8 @@ class Inspection:
         self._references: dict[str, list[tuple[str, str, bool]]] = {}
         self._check_root(tool)
         self._visit(schema, "", "", 0, False)
-        self._check_loops()
+        self.loops = list(self._refused_loops())
+        self.refused += self.loops
         self._check_sizes()
 
     @property
@@ -76,6 +78,8 @@ class Inspection:
             for keyword in root:
                 if keyword in banned or (keyword == "anyOf" and self._rules.object_root):
                     self._refuse(child("", keyword), f"the target takes no `{keyword}` at the root")
+        for name in refused_names(root) if tool and self._rules.plain_argument_names else ():
+            self._refuse(child("/properties", name), NAME_RULE)
         if all(keyword in root for keyword in DEFINITIONS) and not self._rules.takes("definitions"):
             self._not_enforced("", "$defs", "the target takes `$defs` or `definitions`, not both")
 
@@ -133,14 +137,23 @@ class Inspection:
             self._refuse(path, "the target needs a type for every value")
         if not rules.untyped and "array" in types and "items" not in node:
             self._refuse(path, "the target needs `items` for every array")
-        if rules.dialect == "openapi" and isinstance(node.get("type"), list):
-            self._refuse(child(path, "type"), "the target takes no list of types")
+        if rules.dialect == "openapi":
+            self._check_openapi_type(node, path)
         if "anyOf" in node and not rules.type_beside_any_of and ("type" in node or "properties" in node):
             self._not_enforced(path, "anyOf", "the target takes no `anyOf` beside `type` or `properties`")
         members = [member for member in node.get("allOf", ()) if isinstance(member, dict)]
         nested = len(members) > 1 and any(member.keys() & {"$ref", "anyOf", "allOf"} for member in members)
         if nested and not rules.nested_all_of:
             self._not_enforced(path, "allOf", "the target takes no reference or combination in an `allOf`")
+
+    def _check_openapi_type(self, node: JsonObject, path: str) -> None:
+        stated = node.get("type")
+        if isinstance(stated, list):
+            self._refuse(child(path, "type"), "the target takes no list of types")
+        elif "enum" in node and stated is None:
+            self._refuse(path, "the target needs a type beside `enum`")
+        elif stated == "object" and path and "properties" not in node:
+            self._refuse(path, "the target needs `properties` for every object")
 
     def _check_object(self, node: JsonObject, path: str) -> None:
         rules = self._rules
@@ -195,7 +208,7 @@ class Inspection:
         if (allowed := _BESIDE_REF.get(self._rules.beside_ref)) and not allowed.issuperset(node):
             self._not_enforced(path, "$ref", "the target does not take these keywords beside `$ref`")
 
-    def _check_loops(self) -> None:
+    def _refused_loops(self) -> Iterator[pb.Diagnostic]:
         if self._rules.recursion == "any" or not self._references:
             return
         any_loop = self._rules.recursion == "none"
@@ -205,7 +218,7 @@ class Inspection:
         }
         message = "the target takes no " + ("recursion" if any_loop else "loop of required values")
         for definition, target in Cycles(edges, lambda name: edges.get(name, ())).closing_edges:
-            self._refuse(child(edges[definition][target], "$ref"), message)
+            yield _broken(child(edges[definition][target], "$ref"), message)
 
     def _check_sizes(self) -> None:
         for count, limit, what in (
@@ -223,6 +236,11 @@ def _may_be_absent(node: JsonObject, keys: tuple[str | int, ...]) -> bool:
     return (
         not node.get("minItems") if keys[0] in ("items", "prefixItems") else keys[0] == "additionalProperties"
     )
+
+
+def advice_loops(text: str, schema: Json, rules: SchemaRules) -> list[pb.Diagnostic]:
+    """A target that unrolls references cannot unroll a loop of required values, even in advice."""
+    return Inspection(schema, rules, True).loops if rules.recursion == "optional" and '"$ref"' in text else []
 
 
 def subset_faults(asks: tuple[Ask, ...], rules: SchemaRules) -> list[list[pb.Diagnostic]]:
@@ -249,15 +267,17 @@ def _would_be_enforced(ask: Ask, rules: SchemaRules) -> bool:
 
 def _faults(ask: Ask, rules: SchemaRules, enforced: bool) -> tuple[list[pb.Diagnostic], Budget]:
     held_to_subset = enforced or rules.dialect == "openapi"
+    loops: list[pb.Diagnostic] = []
     try:
         schema = compile_schema(ask.schema).document
         if held_to_subset:
             inspection = Inspection(schema, rules, ask.tool)
             return inspection.refused, inspection.cost
+        loops = advice_loops(ask.schema, schema, rules) if ask.tool else []
     except DragomanError as error:
         if held_to_subset:
             return [_broken(item.path, item.message) for item in error.diagnostics], Budget()
-    faults = advice_faults(ask.schema, rules) if ask.tool else []
+    faults = advice_faults(ask.schema, rules) + loops if ask.tool else []
     if ask.enforcement == ENFORCEMENT_REQUIRED and not ask.tool and not rules.output_advice:
         faults.append(_broken("", "the target takes no output schema"))
     return faults, Budget()

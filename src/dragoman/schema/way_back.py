@@ -21,6 +21,7 @@ from dragoman.schema.forms import (
     Pairs,
     Positions,
     Record,
+    Renamed,
     Union,
     Whole,
 )
@@ -71,6 +72,9 @@ class WayBack:
                 return int(exact(wire)) if is_whole(wire) else wire
             case Aliases(meanings) if isinstance(wire, str):
                 return self._copied(_meaning(meanings, wire))
+            case Renamed(names, inner) if isinstance(wire, dict):
+                pairs = [{KEY: names.get(key, key), VALUE: item} for key, item in wire.items()]
+                return self.convert(inner, self._add_pairs({}, SAME, pairs, at), at)
         return wire
 
     def _record(self, form: Record, wire: JsonObject, at: Trail) -> JsonObject:

@@ -18,6 +18,7 @@ from dragoman.schema.forms import (
     Pairs,
     Positions,
     Record,
+    Renamed,
     Steps,
     Union,
     Whole,
@@ -65,6 +66,9 @@ class WayThere:
                         return alias
             case Union(cases):
                 return self._union(number, cases, value)
+            case Renamed(names, inner) if isinstance(value, dict):
+                wire, new = self.convert(inner, value), {name: key for key, name in names.items()}
+                return {new.get(key, key): wire[key] for key in wire} if isinstance(wire, dict) else wire
             case Whole():
                 return value
         return self._misfit(value)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dragoman.diagnostics import child, steps
-from dragoman.jsontext import Json
+from dragoman.jsontext import Json, JsonObject
 from dragoman.schema.forms import (
     KEY,
     SAME,
@@ -18,6 +18,7 @@ from dragoman.schema.forms import (
     Pairs,
     Positions,
     Record,
+    Renamed,
     Union,
 )
 from dragoman.schema.way_back import are_pairs, case_of, is_box
@@ -33,6 +34,8 @@ class _Spot(NamedTuple):
 
 
 def wire_path(forms: list[Form], root: int, wire: Json, path: str) -> str:
+    if root != SAME and isinstance(renamed := forms[root], Renamed) and isinstance(wire, dict):
+        return _renamed_path(forms, renamed, wire, path)
     spot = _unwrapped(forms, _Spot(root, wire, ""))
     keys = steps(path)
     for number, key in enumerate(keys):
@@ -44,6 +47,13 @@ def wire_path(forms: list[Form], root: int, wire: Json, path: str) -> str:
             return spot.path + "".join(child("", rest) for rest in keys[number:])
         spot = _unwrapped(forms, below)
     return spot.path
+
+
+def _renamed_path(forms: list[Form], renamed: Renamed, wire: JsonObject, path: str) -> str:
+    before = {renamed.names.get(key, key): item for key, item in wire.items()}
+    keys = steps(wire_path(forms, renamed.form, before, path))
+    keys[:1] = [next((key for key in wire if renamed.names.get(key) == name), name) for name in keys[:1]]
+    return "".join(child("", key) for key in keys)
 
 
 def _unwrapped(forms: list[Form], spot: _Spot) -> _Spot:

@@ -14,7 +14,7 @@ from dragoman.validation.syntax import Scan, State
 _KIND_BY_OPENER = {"{": "object", "[": "array", '"': "string", "t": "boolean", "f": "boolean", "n": "null"}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Answer:
     candidate: Candidate
     # Unset where the candidate is cut or broken.
@@ -40,7 +40,11 @@ def choose(text: str, candidates: Sequence[Candidate], judge: Judge) -> Answer |
             break
         answers = _answers(text, [c for c in candidates if c.rank is rank], judge)
         valid = [answer for answer in answers if answer.judgement and answer.judgement.valid]
-        meant = valid or [answer for answer in answers if _resembles(text, answer, judge)]
+        alike = [answer for answer in answers if _resembles(text, answer, judge)]
+        if alike:
+            # An open schema without required fields also takes objects that are about something else.
+            valid = [answer for answer in valid if answer in alike or _is_empty(answer)]
+        meant = valid or alike
         if valid and (series := _series(text, valid)):
             return series
         if meant:
@@ -68,6 +72,10 @@ def _answers(text: str, candidates: Sequence[Candidate], judge: Judge) -> list[A
             if _kind_fits(text, candidate, judge):
                 raise
     return answers
+
+
+def _is_empty(answer: Answer) -> bool:
+    return answer.judgement is not None and answer.judgement.value == {}
 
 
 def _length(answer: Answer) -> int:

@@ -16,15 +16,20 @@ from dragoman.validation.syntax import CUT_STRING, SCALAR, STRING, Scan, State, 
 # Of each rank, counted from the end of the text.
 _MAX_KEPT = 32
 
-_TAG = "think|thinking|thought|reasoning|scratchpad"
-_END_OF_REASONING = rf"(?i:</(?:{_TAG})>|\[/think\])"
+_TAGS = ("think", "thinking", "thought", "reasoning", "scratchpad", "seed:think")
+# What opens a reasoning block, and what closes it. The last three are Kimi's, gpt-oss's and Gemma's.
+_BLOCKS = {f"<{tag}>": f"</{tag}>" for tag in _TAGS} | {
+    "[think]": "[/think]",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",
+    "<|channel|>analysis": "<|channel|>final",
+    "<|channel>thought": "<channel|>",
+}
+_REASONING = f"(?i:{'|'.join(map(re.escape, _BLOCKS))})"
+_END_OF_REASONING = f"(?i:{'|'.join(map(re.escape, _BLOCKS.values()))})"
 _LONE_SCALAR = rf"[ \t]*+(?P<scalar>{SCALAR})(?=[ \t\r]*+$)"
-_MARK = re.compile(
-    rf"(?P<reasoning>(?i:<(?:{_TAG})>|\[think\]))|(?P<end>{_END_OF_REASONING})|[{{\[]|^{_LONE_SCALAR}", re.M
-)
+_MARK = re.compile(rf"(?P<reasoning>{_REASONING})|(?P<end>{_END_OF_REASONING})|[{{\[]|^{_LONE_SCALAR}", re.M)
 _SCALAR_HERE = re.compile(_LONE_SCALAR, re.M)
-_ENDS = {f"<{name}>": re.compile(f"</{name}>", re.I) for name in _TAG.split("|")}
-_ENDS["[think]"] = re.compile(r"\[/think\]", re.I)
+_ENDS = {opening: re.compile(re.escape(closing), re.I) for opening, closing in _BLOCKS.items()}
 _BLANK = re.compile(r"[\s\ufeff]*+")
 
 # How data begins, in JSON and in what models mistake for it. Other brackets are prose.
