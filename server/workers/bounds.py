@@ -41,6 +41,10 @@ class Meter:
         self.blame(number)
         signal.setitimer(signal.ITIMER_PROF, self._seconds)
 
+    def end_job(self) -> None:
+        """Or reading the next job could use up what this one left."""
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
     def blame(self, number: int) -> None:
         """The time that is left stays as it is."""
         PROGRESS.pack_into(self._progress, 0, number)

@@ -13,7 +13,7 @@ from dragoman.server.outcomes import Outcome, Tally, failed, unchecked
 from dragoman.server.settings import Limits
 from dragoman.server.settlements import SettlementRecorder
 from dragoman.server.workers.bounds import Meter
-from dragoman.server.workers.protocol import NO_ITEM, Call, Job, Slice, input_size
+from dragoman.server.workers.protocol import NO_ITEM, Call, Job, Slice, StreamCheck, input_size
 from dragoman.v1 import service_pb2 as api
 
 # After this long a batch hands its worker back, so that other calls get their turn.
@@ -33,21 +33,23 @@ class Jobs:
     def do(self, job: Job) -> Outcome:
         self._meter.begin_job(self._limits.cpu_seconds_for(input_size(job)))
         try:
-            if isinstance(job, Call):
-                return self._translate(job) if job.rpc == "Translate" else self._whole[job.rpc](job.data)
-            if isinstance(job, Slice):
-                return self._validate_slice(job)
-            return Outcome(run_check(job.check).SerializeToString())
+            match job:
+                case Call(rpc="Translate"):
+                    return self._translate(job)
+                case Call():
+                    return self._whole[job.rpc](job.data)
+                case Slice():
+                    return self._validate_slice(job)
+                case StreamCheck():
+                    return Outcome(run_check(job.check).SerializeToString())
         except MemoryError:
             raise
         except Exception as raised:
-            if isinstance(job, Call):
-                return failed(raised, job.rpc, job.data)
-            return (
-                failed(raised, "BatchValidate", b"")
-                if isinstance(job, Slice)
-                else failed(raised, "TranslateStream", job.routing)
-            )
+            if isinstance(job, StreamCheck):
+                return failed(raised, "TranslateStream", job.routing)
+            return failed(raised, job.rpc if isinstance(job, Call) else "BatchValidate", job.data)
+        finally:
+            self._meter.end_job()
 
     def _translate(self, job: Call) -> Outcome:
         numbers = count()

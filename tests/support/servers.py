@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,11 @@ class Server:
     process: subprocess.Popen
     address: str = ""
     log: list = field(default_factory=list)
+
+    def events(self, name):
+        """The log lines of that event so far, parsed."""
+        lines = (json.loads(line) for line in list(self.log) if line.startswith("{"))
+        return [line for line in lines if line["event"] == name]
 
 
 @contextmanager
@@ -46,6 +52,15 @@ def running_server(*flags, env=None):
         process.terminate()
         process.wait(timeout=60)
         reader.join(timeout=10)
+
+
+def eventually(probe):
+    """Waits until `probe` returns something true, and returns that. The patience is for a busy machine."""
+    give_up = time.monotonic() + 120
+    while not (result := probe()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def need(program):

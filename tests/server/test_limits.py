@@ -1,0 +1,135 @@
+"""Past a limit comes a refusal that names it; under overload, advice to retry."""
+
+import json
+
+import grpc
+import pytest
+
+from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import service_pb2 as api
+from support.calls import (
+    PERSON,
+    OpenStream,
+    chat_event,
+    endless_check,
+    metric,
+    occupy_a_worker,
+    output,
+    refusal,
+    request,
+    serving,
+    stream_of,
+)
+from support.servers import eventually
+
+_LIMITS = {
+    "DRAGOMAN_MAX_MESSAGE_MIB": "1",
+    "DRAGOMAN_MAX_STREAM_MIB": "1",
+    "DRAGOMAN_MAX_SCHEMA_CHARACTERS": "500",
+    "DRAGOMAN_MAX_NESTING": "5",
+    "DRAGOMAN_MAX_BATCH_ITEMS": "99",
+    "DRAGOMAN_MAX_DIAGNOSTICS": "4",
+}
+
+
+@pytest.fixture(scope="module")
+def tight():
+    # A flag wins over its variable.
+    with serving("--max-batch-items=3", env=_LIMITS) as (_, stub):
+        yield stub
+
+
+def _names_its_limit(refused, words):
+    past_limit = (grpc.StatusCode.INVALID_ARGUMENT, pb.CODE_LIMIT_EXCEEDED, None)
+    return (refused.status, refused.failure.code, refused.retry) == past_limit and words in refused.message
+
+
+def test_message_size(tight):
+    refused = refusal(tight.Translate, request("x" * 2**20))
+    assert _names_its_limit(refused, "1 MiB (--max-message-mib)")
+    assert json.loads(refused.failure.payload)["error"]["type"] == "request_too_large"
+    assert _names_its_limit(refusal(tight.TranslateStream, stream_of("x" * 2**20)), "--max-message-mib")
+
+
+def test_grpc_itself_refuses_a_message_of_twice_the_limit(tight):
+    with pytest.raises(grpc.RpcError) as raised:
+        tight.Translate(request("x" * 2**21))
+    assert raised.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+def test_schema_size(tight):
+    long = PERSON | {"description": "x" * 500}
+    assert _names_its_limit(refusal(tight.Translate, request(schema=long)), "500 characters")
+    assert tight.Translate(request(schema=PERSON)).schemas
+
+
+def test_nesting(tight):
+    assert _names_its_limit(refusal(tight.Validate, output("1", '{"not":' * 5 + "{}" + "}" * 5)), "5 deep")
+    assert tight.Validate(output("[[[[[]]]]]", "{}")).verdict == api.VERDICT_VALID
+    deep = tight.Validate(output("[[[[[[]]]]]]", "{}"))
+    assert deep.verdict == api.VERDICT_UNCHECKED
+    assert "5 deep" in deep.diagnostics[0].message
+
+
+@pytest.mark.parametrize("depth", [1_500, 100_000], ids=["in the front process", "in a worker"])
+def test_a_payload_too_deep_to_parse(tight, depth):
+    call = request()
+    call.payload = "[" * depth + "]" * depth
+    assert refusal(tight.Translate, call).status == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_batch_size(tight):
+    assert len(tight.BatchValidate(api.BatchValidateRequest(requests=[output("1", "{}")] * 3)).results) == 3
+    refused = refusal(tight.BatchValidate, api.BatchValidateRequest(requests=[output("1", "{}")] * 4))
+    assert _names_its_limit(refused, "3 items (--max-batch-items)")
+
+
+def test_stream_buffer(tight):
+    answers = list(tight.TranslateStream(stream_of("data: ", *["x" * 2**19] * 3)))
+    (cause,) = (item for answer in answers for item in answer.diagnostics)
+    assert cause.code == pb.CODE_LIMIT_EXCEEDED
+    assert f"{2**20} bytes" in cause.message
+    assert answers[-1].failed
+
+
+def test_diagnostics_past_the_limit_are_counted_by_code(tight):
+    found = tight.Translate(request(**{f"unheard_of_{n}": n for n in range(10)})).diagnostics
+    assert [item.code for item in found] == [pb.CODE_FIELD_DROPPED] * 5
+    assert found[-1].message.startswith("and 6 more of this code")
+    assert found[-1].severity == pb.SEVERITY_LOSS
+
+
+def _advises_a_retry(refused, flag):
+    assert refused.status == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert refused.retry.retry_delay.ToMilliseconds() > 0
+    assert json.loads(refused.failure.payload)["error"]["type"] == "overloaded_error"
+    assert refused.failure.http.headers["retry-after"] == "1"
+    return flag in refused.message
+
+
+@pytest.mark.parametrize(
+    ("flag", "waiting"),
+    [("--max-calls=2", [output("1", "{}")]), ("--max-message-mib=1", [output(" " * 900_000, "{}")] * 4)],
+)
+def test_overload_is_refused_and_not_queued(flag, waiting):
+    with serving("--workers=1", "--worker-cpu-seconds=3600", flag) as (server, stub):
+        endless, _ = occupy_a_worker(server, stub.Validate, endless_check())
+        queued = [stub.Validate.future(message) for message in waiting]
+        eventually(lambda: metric(server, "dragoman_in_progress", kind="call") == 1 + len(queued))
+        large = request("x" * 500_000)
+        assert _advises_a_retry(refusal(stub.Translate, large), flag.partition("=")[0])
+        queued.pop().cancel()
+        eventually(lambda: metric(server, "dragoman_in_progress", kind="call") == 1 + len(queued))
+        admitted = stub.Translate.future(large)
+        endless.cancel()
+        assert admitted.result().model == "gpt-4.1"
+        assert all(future.result().verdict == api.VERDICT_NOT_JSON for future in queued)
+
+
+def test_a_stream_past_the_limit_is_refused_until_another_ends():
+    with serving("--max-streams=1") as (server, stub):
+        first = OpenStream(stub)
+        assert _advises_a_retry(refusal(stub.TranslateStream, stream_of(chat_event("Hi"))), "--max-streams")
+        first.call.cancel()
+        eventually(lambda: metric(server, "dragoman_in_progress", kind="stream") == 0)
+        assert not OpenStream(stub).finish()[-1].failed
