@@ -74,8 +74,11 @@ class Decoder(StreamDecoder):
         self.remember(self._rest, message)
 
     def _read_usage(self, holder: JsonObject, at: str) -> None:
-        """Each count is a total so far, and any may be left out."""
-        self.remember(self._usage, table(holder, "usage", at))
+        """Each count is a total so far, and any may be left out or restated as zero."""
+        given = table(holder, "usage", at)
+        self.remember(
+            self._usage, {key: value for key, value in given.items() if value or key not in self._usage}
+        )
         counted = ir.Response()
         response.read_usage(counted, parse(dump(self._usage)), f"{at}/usage")
         if counted.HasField("usage"):
@@ -94,9 +97,11 @@ class Decoder(StreamDecoder):
             return block
         part = ir.Part()
         read_block(part, fields, at, in_reply=True)
-        if part.call.arguments == "{}":
+        # A call's opening input counts only if no deltas follow.
+        opening = {"input": part.call.arguments}
+        if part.HasField("call"):
             part.call.arguments = ""
-        return _Block(at, self.begin(part), {})
+        return _Block(at, self.begin(part), opening)
 
     def _read_delta(self, block: _Block, delta: JsonObject, at: str) -> None:
         kind = kind_of(delta, at)
@@ -118,6 +123,8 @@ class Decoder(StreamDecoder):
             self.whole(part)
             return
         closing = block.opened.closing
+        if block.opened.kind == "call" and not block.opened.length:
+            self.more(block.opened, block.fields["input"])
         if block.opened.kind == "reasoning":
             closing.reasoning.signature = "".join(
                 text(delta, "signature", block.at) for delta in block.deltas
@@ -131,6 +138,8 @@ class Decoder(StreamDecoder):
         self.close(block.opened)
 
     def _read_end(self) -> None:
+        if self._blocks and not self._rest.get("stop_reason"):
+            return  # Cut short, by a proxy that ends every stream in this way.
         for block in self._blocks.values():
             self._stop(block)
         reply, rest = self.reply, self._rest | {"id": self.reply.id, "model": self.reply.model}

@@ -42,10 +42,12 @@ _MEDIA_TYPES = {
 _FORMATS = inverted(_MEDIA_TYPES)
 
 
-def read_content(holder: Holder, content: Json, at: str) -> None:
+def read_content(holder: Holder, content: Json, at: str, earlier: ir.Turn | None = None) -> None:
+    """A cache point marks the part before it, which may be the last of an `earlier` turn."""
     for path, block in objects(content, at):
-        if block.get(CACHE_POINT) is not None and holder.parts:
-            read_marker(holder.parts[-1].cache, block, CACHE_POINT, path)
+        marked = holder.parts or (earlier.parts if earlier is not None else ())
+        if block.get(CACHE_POINT) is not None and marked:
+            read_marker(marked[-1].cache, block, CACHE_POINT, path)
         else:
             read_block(holder.parts.add(), block, path)
 

@@ -46,8 +46,9 @@ def decode(body: JsonObject, http: Http) -> ir.Request:
         role = _ROLES.get(need(message, "role", str, at))
         if role is None:
             raise Malformed(f"{at}/role", "expected user, assistant or system")
+        earlier = request.turns[-1] if request.turns else next(iter(request.instructions), None)
         turn = request.turns.add(role=role, path=at)
-        read_content(turn, need(message, "content", list, at), f"{at}/content")
+        read_content(turn, need(message, "content", list, at), f"{at}/content", earlier)
         NATIVE.keep(turn, message)
     read_tools(request, body)
     _read_output(request, table(body, "outputConfig", ""))

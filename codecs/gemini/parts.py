@@ -217,7 +217,8 @@ def _write_result(result: ir.ToolResult) -> JsonObject:
     key, words = "error" if result.is_error else "output", "\n".join(part.text or part.json for part in said)
     response = {key: words}
     # A `$ref` key names an attachment, and is refused if there is none.
-    if len(said) == 1 and said[0].HasField("json") and (attached or '"$ref"' not in words):
+    named = any(native.pointer.endswith(("Name", "_name")) for part in result.parts for native in part.native)
+    if len(said) == 1 and said[0].HasField("json") and (named or '"$ref"' not in words):
         value = parse(words)
         is_plain = type(value) is dict and not result.is_error and value.keys() not in ({"output"}, {"error"})
         response = value if is_plain else {key: value}

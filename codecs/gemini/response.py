@@ -46,7 +46,8 @@ FINISH_WORDS = inverted(_FINISH) | {
 del FINISH_WORDS[ir.STOP_REASON_PAUSED]
 # The fields of a candidate that hold results, not bookkeeping.
 _RESULTS = ("groundingMetadata", "citationMetadata", "logprobsResult", "continuationToken")
-_MAX_SUPPORTS = 1000
+# Each support is looked for in each part.
+_MAX_SUPPORTS, _MAX_GROUNDED_PARTS = 1000, 20
 
 
 def decode(body: JsonObject) -> ir.Response:
@@ -57,11 +58,11 @@ def decode(body: JsonObject) -> ir.Response:
     response = ir.Response()
     for at, candidate in listed(body, "candidates", ""):
         choice = response.choices.add(path=at, parts=joined_pieces(read_content(candidate, at)))
-        for part in choice.parts:
+        for part in [part for part in choice.parts if part.text][-_MAX_GROUNDED_PARTS:]:
             read_grounding(part, part.text, candidate, at)
         read_stop(choice, candidate, at, {part.WhichOneof("kind") for part in choice.parts})
-    if not response.choices:
-        read_block(response.choices.add(), body)
+    if not response.choices and not read_block(response.choices.add(), body):
+        del response.choices[:]
     read_header(response, body, "")
     read_usage(response, body, "")
     NATIVE.keep_incidental(response, body)
@@ -137,12 +138,14 @@ def read_usage(response: ir.Response, body: JsonObject, outer: str) -> None:
     """Gemini counts thoughts apart from the output, and the results of hosted tools apart from the prompt."""
     given, at = section(body, "usageMetadata", outer)
     keys = ("prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts", "total")
-    prompt, tools, cached, said, thoughts, _ = counts = [
+    prompt, tools, cached, said, thoughts, total = counts = [
         count(given, spelled(given, f"{key}TokenCount", at), at) for key in keys
     ]
     if any(tokens is not None for tokens in counts):
         usage = response.usage
         usage.input_tokens, usage.output_tokens = (prompt or 0) + (tools or 0), (said or 0) + (thoughts or 0)
+        if thoughts and total == usage.input_tokens + (said or 0) and (said or 0) >= thoughts:
+            usage.output_tokens = said or 0  # The total shows that this model counted them in.
         if cached is not None:
             usage.cache_read_tokens = cached
         if thoughts is not None:

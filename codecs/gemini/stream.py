@@ -18,6 +18,8 @@ _MAX_CITED_CHARACTERS = 64_000
 
 
 class Decoder(StreamDecoder):
+    sentinel = b"[DONE]"  # Only proxies write it.
+
     def __init__(self) -> None:
         super().__init__()
         self.choice.path = "/candidates/0"

@@ -25,6 +25,8 @@ def read_schema(holder: JsonObject, key: str, json_key: str, at: str) -> tuple[s
     openapi, schema = take(holder, key, dict, at), take(holder, json_key, dict, at)
     if openapi is not None and schema is not None:
         raise Malformed(f"{at}/{key}", f"give either this or `{json_key}`")
+    if schema is not None and schema.get("type") == "OBJECT":  # The older dialect, in the newer field.
+        return dump(as_json_schema(schema)), f"{at}/{json_key}"
     if openapi is not None:
         return dump(as_json_schema(openapi)), f"{at}/{key}"
     return ("", "") if schema is None else (dump(schema), f"{at}/{json_key}")

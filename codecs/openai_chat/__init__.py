@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, and the dialects of the servers that follow it."""
 
 from dragoman.codecs.codec import Codec
-from dragoman.codecs.openai_chat import request, response, stream
+from dragoman.codecs.openai_chat import request, response, stream_in, stream_out
 from dragoman.codecs.shared import openai
 from dragoman.formats import ReplyTraits
 from dragoman.v1.ir_pb2 import STOP_REASON_REFUSED
@@ -14,8 +14,8 @@ CODEC = Codec(
     encode_response=response.encode,
     decode_error=openai.decode_error,
     encode_error=openai.encode_error,
-    stream_decoder=stream.Decoder,
-    stream_encoder=stream.Encoder,
+    stream_decoder=stream_in.Decoder,
+    stream_encoder=stream_out.Encoder,
     replies=ReplyTraits(
         stop_reasons=frozenset(response.FINISH_WORDS),
         explained=frozenset({STOP_REASON_REFUSED}),

@@ -109,7 +109,7 @@ def _read_file(part: ir.Part, item: JsonObject, at: str) -> None:
     elif data.startswith(("https:", "http:")):
         media.url, media.dialect = data, "file_data"
     else:
-        media.base64, media.media_type = data, "application/pdf"
+        media.base64 = data
     NATIVE.keep(part, file, "/file")
 
 

@@ -28,8 +28,15 @@ _FINISH = {
     FUNCTION_CALL: ir.STOP_REASON_TOOL_CALL,
     "eos": ir.STOP_REASON_FINISHED,
     "model_length": ir.STOP_REASON_CONTEXT_FULL,
+    # Proxies pass other formats' words through.
+    "end_turn": ir.STOP_REASON_FINISHED,
+    "stop_sequence": ir.STOP_REASON_FINISHED,
+    "tool_use": ir.STOP_REASON_TOOL_CALL,
+    "max_tokens": ir.STOP_REASON_OUTPUT_LIMIT,
+    "safety": ir.STOP_REASON_REFUSED,
     "": ir.STOP_REASON_UNSPECIFIED,
 }
+_FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
 FINISH_WORDS = inverted(_FINISH) | {
     ir.STOP_REASON_STOP_SEQUENCE: "stop",
     ir.STOP_REASON_CONTEXT_FULL: "length",
@@ -38,11 +45,11 @@ FINISH_WORDS = inverted(_FINISH) | {
 # DeepSeek's, Mistral's and Together's names for the cached share of the prompt.
 _CACHED_ELSEWHERE = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
 # The fields beside the message that hold results, not bookkeeping: logprobs, and search sources.
-_RESULTS = ("logprobs", "citations", "search_results", "moderation", "error")
+_RESULTS = ("logprobs", "citations", "search_results", "moderation")
 
 
 def decode(body: JsonObject) -> ir.Response:
-    if body.get("error") and not body.get("choices"):
+    if (body.get("error") or body.get("object") == "error") and not body.get("choices"):
         raise ReportedFailure(openai.decode_error(body, Http()))
     response = ir.Response()
     for at, item in objects(need(body, "choices", list, ""), "/choices"):
@@ -65,8 +72,8 @@ def keep_rest(element: ir.Response | ir.Choice, rest: JsonObject) -> None:
 
 
 def _read_choice(choice: ir.Choice, item: JsonObject, at: str) -> None:
-    if item.get("finish_reason") == "error":
-        raise ReportedFailure(choice_error(item))
+    if (error := choice_error(item)) is not None:
+        raise ReportedFailure(error)
     message = need(item, "message", dict, at)
     message.pop("role", None)
     read_assistant(choice, message, f"{at}/message")
@@ -79,9 +86,12 @@ def _read_choice(choice: ir.Choice, item: JsonObject, at: str) -> None:
     keep_rest(choice, item)
 
 
-def choice_error(item: JsonObject) -> ir.ApiError:
-    """Routers and Mistral end a choice with "error" when generation fails."""
-    return openai.decode_error(item if item.get("error") else "The model failed while it answered.", Http())
+def choice_error(item: JsonObject) -> ir.ApiError | None:
+    if item.get("error"):
+        return openai.decode_error(item, Http())
+    if (reason := item.get("finish_reason")) in _FAILURES:
+        return openai.decode_error(f"The model failed while it answered ({reason}).", Http())
+    return None
 
 
 def read_annotations(part: ir.Part, message: JsonObject, at: str) -> None:
@@ -101,7 +111,7 @@ def read_annotations(part: ir.Part, message: JsonObject, at: str) -> None:
 def read_stop(choice: ir.Choice, item: JsonObject, at: str, kinds: Iterable[str | None]) -> None:
     """`kinds` are those of the choice's parts, since the word alone often misleads."""
     given = text(item, "finish_reason", at)
-    reason = _FINISH.get(given, ir.STOP_REASON_OTHER)
+    reason = _FINISH.get(given.lower(), ir.STOP_REASON_OTHER)
     if reason in (ir.STOP_REASON_FINISHED, ir.STOP_REASON_TOOL_CALL, ir.STOP_REASON_UNSPECIFIED):
         if "refusal" in kinds:
             reason = ir.STOP_REASON_REFUSED
@@ -120,8 +130,11 @@ def read_usage(response: ir.Response, body: JsonObject) -> None:
     given, at = table(body, "usage", ""), "/usage"
     if not given:
         return
+    written = count(dict(given), "cache_creation_input_tokens", at)  # Anthropic's name, from proxies.
     elsewhere = {key: given[key] for key in _CACHED_ELSEWHERE if given.get(key) is not None}
     openai.read_usage(response, given, at, "prompt_tokens", "completion_tokens", NATIVE)
+    if written and not response.usage.cache_write_tokens:
+        response.usage.cache_write_tokens = written
     if elsewhere and not response.usage.cache_read_tokens:
         response.usage.cache_read_tokens = count(elsewhere, next(iter(elsewhere)), at) or 0
 

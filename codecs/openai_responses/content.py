@@ -64,7 +64,7 @@ def _read_file(media: ir.Media, entry: JsonObject, at: str) -> None:
     elif data.startswith("data:"):
         read_url(media, data)
     else:
-        media.base64, media.media_type = data, "application/pdf"
+        media.base64 = data
     # The API reads more types than those that it is known to take from other formats.
     if media.media_type.startswith(("application/", "text/")) and media.media_type != "application/pdf":
         media.dialect = "input_file"

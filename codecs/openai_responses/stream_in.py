@@ -1,5 +1,6 @@
 """Reads the events of a streamed response. Deltas are trusted first; whole items fill their gaps."""
 
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from dragoman.codecs.openai_responses import items, response
@@ -14,6 +15,13 @@ from dragoman.v1.common_pb2 import FORMAT_OPENAI_RESPONSES, Http
 _SAID = {"response.output_text.delta": "text", "response.refusal.delta": "refusal"}
 _THOUGHT = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _ARGUMENTS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
+# Each repeats a part's whole text, under this key.
+_WHOLE = {
+    "response.output_text.done": "text",
+    "response.refusal.done": "refusal",
+    "response.function_call_arguments.done": "arguments",
+    "response.custom_tool_call_input.done": "input",
+}
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 _ITEM_BYTES = 256
 
@@ -21,6 +29,7 @@ _ITEM_BYTES = 256
 @dataclass(slots=True)
 class _Item:
     at: str
+    kind: str = ""
     # A message's own fields, until its first part takes them.
     fields: JsonObject = field(default_factory=dict)
     # By their index in the content. A call or reasoning is one part.
@@ -34,7 +43,9 @@ class Decoder(StreamDecoder):
 
     def __init__(self) -> None:
         super().__init__()
+        # The latest item with each index, and all of them in order.
         self._items: dict[int, _Item] = {}
+        self._order: list[_Item] = []
         self._latest: OpenPart | None = None
 
     def read(self, name: str, body: JsonObject, at: str) -> None:
@@ -48,19 +59,22 @@ class Decoder(StreamDecoder):
             self.more(call, text(body, "delta", at))
         elif kind in _THOUGHT:
             self._read_thought(self._item(body, at), kind, body, at)
+        elif kind in _WHOLE:
+            self._read_whole(self._item(body, at), _WHOLE[kind], body, at)
         elif kind == "response.output_item.added":
-            self._read_added(self._item(body, at), need(body, "item", dict, at), f"{at}/item")
+            self._read_added(self._item(body, at, renewed=True), need(body, "item", dict, at), f"{at}/item")
         elif kind == "response.content_part.done":
             entry, index = need(body, "part", dict, at), count(body, "content_index", at) or 0
             if entry.get("type") != "reasoning_text":
                 self._read_entry(self._item(body, at), index, entry, f"{at}/part")
         elif kind == "response.output_item.done":
-            self._read_done(self._item(body, at), need(body, "item", dict, at), f"{at}/item")
+            self._read_done(self._item(body, at, renewed=True), need(body, "item", dict, at), f"{at}/item")
         elif kind in _OPENING and not self.started:
             response.read_header(self.reply, table(body, "response", at), f"{at}/response")
             self.start()
         elif kind in ("response.completed", "response.incomplete"):
-            self._read_end(need(body, "response", dict, at), f"{at}/response")
+            ending = {"status": kind.removeprefix("response.")} | need(body, "response", dict, at)
+            self._read_end(ending, f"{at}/response")
         elif kind == "response.failed":
             failed = table(body, "response", at)
             response.read_usage(self.reply, failed, f"{at}/response")
@@ -68,14 +82,14 @@ class Decoder(StreamDecoder):
         elif kind == "error":
             self.fail(openai.decode_error(body, Http()), at)
 
-    def _item(self, body: JsonObject, at: str) -> _Item:
-        return self._item_at(count(body, "output_index", at) or 0, at)
-
-    def _item_at(self, index: int, at: str) -> _Item:
-        if index not in self._items:
-            self._items[index] = _Item(at)
+    def _item(self, body: JsonObject, at: str, *, renewed: bool = False) -> _Item:
+        """Some servers give every item the same index, or none, so one that is done can be `renewed`."""
+        index = count(body, "output_index", at) or 0
+        if (item := self._items.get(index)) is None or (renewed and item.done):
+            item = self._items[index] = _Item(at)
+            self._order.append(item)
             self.keeping(_ITEM_BYTES)
-        return self._items[index]
+        return item
 
     def _begin(self, item: _Item, index: int, part: ir.Part) -> OpenPart:
         """Some servers never say that text is done, and what follows must not wait for it."""
@@ -90,7 +104,7 @@ class Decoder(StreamDecoder):
             return opened
         part = ir.Part(path=item.at, text="") if kind == "text" else ir.Part(path=item.at, refusal="")
         items.keep_message_fields(part, item.fields)
-        item.fields = {}
+        item.fields, item.kind = {}, "message"
         return self._begin(item, index, part)
 
     def _read_thought(self, item: _Item, kind: str, body: JsonObject, at: str) -> None:
@@ -98,15 +112,22 @@ class Decoder(StreamDecoder):
         if opened is None or not self.is_open(opened):
             dialect = items.RAW_THOUGHTS if kind == _THOUGHT[1] else ""
             thoughts = ir.Reasoning(origin=FORMAT_OPENAI_RESPONSES, dialect=dialect)
-            opened = self._begin(item, 0, ir.Part(reasoning=thoughts, path=item.at))
+            opened, item.kind = self._begin(item, 0, ir.Part(reasoning=thoughts, path=item.at)), "reasoning"
         if piece := text(body, "delta", at):
             self.more(opened, items.PARAGRAPH * bool(opened.length and paragraph != item.paragraph) + piece)
             item.paragraph = paragraph
 
+    def _read_whole(self, item: _Item, key: str, body: JsonObject, at: str) -> None:
+        index, said = count(body, "content_index", at) or 0, text(body, key, at)
+        opened = item.parts.get(index)
+        if opened is None and key in ("text", "refusal"):
+            opened = self._said(item, index, key)
+        if opened is not None and self.is_open(opened):
+            self.more(opened, said[opened.length :])
+
     def _read_added(self, item: _Item, fields: JsonObject, at: str) -> None:
-        kind, item.at = kind_of(fields, at), at
-        if item.done:  # Some servers number every item zero.
-            item.parts, item.done = {}, False
+        kind = item.kind = kind_of(fields, at)
+        item.at = at
         if kind == "message":
             item.fields = fields | {"status": None}
             self.keeping(len(dump(fields)))
@@ -129,7 +150,8 @@ class Decoder(StreamDecoder):
     def _read_done(self, item: _Item, fields: JsonObject, at: str) -> None:
         if item.done:
             return
-        kind, item.done = kind_of(fields, at), True
+        kind = item.kind = kind_of(fields, at)
+        item.done = True
         if kind == "message":
             for index, (path, entry) in enumerate(objects(fields.get("content"), f"{at}/content")):
                 self._read_entry(item, index, entry, path)
@@ -163,11 +185,13 @@ class Decoder(StreamDecoder):
             return
         header = ir.Response()
         response.read_header(header if self.started else self.reply, body, at)
-        output = list(objects(body.pop("output", None), f"{at}/output"))
-        # Where the two numberings differ, the events are all that can be trusted.
-        if all(index < len(output) for index in self._items):
-            for index, (path, fields) in enumerate(output):
-                self._read_done(self._item_at(index, path), fields, path)
+        # Servers number the events and the final output differently, so items are matched by their type.
+        streamed: defaultdict[str, deque[_Item]] = defaultdict(deque)
+        for item in self._order:
+            streamed[item.kind].append(item)
+        for path, fields in objects(body.pop("output", None), f"{at}/output"):
+            alike = streamed[kind_of(fields, path)]
+            self._read_done(alike.popleft() if alike else _Item(path), fields, path)
         self.close_all()
         response.read_ending(self.reply, body, at, self.kinds)
         self.end()

@@ -3,12 +3,14 @@
 from dragoman.codecs.openai_responses import items, response
 from dragoman.codecs.shared import openai
 from dragoman.codecs.shared.encoding import StreamEncoder
+from dragoman.codecs.shared.errors import CONTEXT_FULL
 from dragoman.codecs.shared.framing import sse
 from dragoman.jsontext import Json, JsonObject
 from dragoman.v1 import ir_pb2 as ir
 
-# The only codes that a failed response may have; clients retry on them.
+# Clients decide by these whether to try again.
 _FAILURE_CODES = {
+    ir.ERROR_KIND_BILLING: "insufficient_quota",
     ir.ERROR_KIND_RATE_LIMIT: "rate_limit_exceeded",
     ir.ERROR_KIND_INVALID_REQUEST: "invalid_prompt",
 }
@@ -106,7 +108,8 @@ class Encoder(StreamEncoder):
         fields = openai.error_fields(error)
         flat = {"code": fields["code"], "message": error.message, "param": None}
         self._write({"type": "error", **flat, "error": fields})
-        failure = {"code": _FAILURE_CODES.get(error.kind, "server_error"), "message": error.message}
+        code = error.code if error.code == CONTEXT_FULL else _FAILURE_CODES.get(error.kind, "server_error")
+        failure = {"code": code, "message": error.message}
         self._event("failed", response=response.write_header(self.header, "failed") | {"error": failure})
 
     def _close_entry(self, entry: JsonObject) -> None:

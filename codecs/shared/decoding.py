@@ -1,6 +1,5 @@
 """What every format's stream decoder does: it turns frames into well-formed IR events."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from dragoman.jsontext import JsonError, JsonObject, dump_bytes, parse_leniently
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 
-_JSON_MARKS = re.compile(r'\\.?|["{}\[\]]', re.DOTALL)
 # What an open part is counted as, so that their number is bounded too.
 _PART_BYTES = 1024
 
@@ -28,27 +26,6 @@ class OpenPart:
     # In code points.
     length: int = 0
     takes_json: bool = False
-
-
-class Brackets:
-    """Tells when JSON that comes in pieces is whole, without keeping it."""
-
-    def __init__(self) -> None:
-        self.whole = False
-        self._depth, self._in_string, self._escaping = 0, False, False
-
-    def feed(self, piece: str) -> None:
-        if not piece:
-            return
-        skipped, self._escaping = self._escaping, False
-        for mark in _JSON_MARKS.findall(piece, skipped):
-            if mark == '"':
-                self._in_string = not self._in_string
-            elif mark == "\\":
-                self._escaping = True
-            elif not self._in_string and len(mark) == 1:
-                self._depth += 1 if mark in "{[" else -1
-                self.whole = self._depth == 0
 
 
 class StreamDecoder(ABC):

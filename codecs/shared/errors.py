@@ -1,5 +1,6 @@
 """What providers' errors have in common: a status, a message, and a word for the class."""
 
+import re
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -7,6 +8,10 @@ from dragoman.jsontext import Json, JsonObject, dump
 from dragoman.v1 import ir_pb2 as ir
 
 Kind: TypeAlias = ir.ErrorKind.ValueType
+
+# Agents shorten their history on this code. Only OpenAI sends it; the others say it in words.
+CONTEXT_FULL = "context_length_exceeded"
+_TOO_LONG = re.compile("(prompt|input) is too long|exceeds the maximum number of tokens", re.IGNORECASE)
 
 _STATUSES = {
     ir.ERROR_KIND_INVALID_REQUEST: 400,
@@ -56,9 +61,14 @@ def read_error(fields: JsonObject, status: int, words: Mapping[str, Kind], *keys
     statuses = (status, fields.get("code"), fields.get("status_code"))
     status = next((given for given in statuses if type(given) is int and 400 <= given < 600), 0)
     known = (words.get(fields[key]) for key in keys if isinstance(fields.get(key), str))
+    message = said if isinstance(said, str) else dump(said)
+    # A router says only that its provider failed, and puts that provider's words here.
+    if type(details := fields.get("metadata")) is dict and type(details.get("raw")) is str:
+        message += f": {details['raw']}"
+    code = fields["code"] if isinstance(fields.get("code"), str) else ""
     return ir.ApiError(
         kind=next(filter(None, known), kind_of_status(status)),
-        message=said if isinstance(said, str) else dump(said),
+        message=message,
         status=status,
-        code=fields["code"] if isinstance(fields.get("code"), str) else "",
+        code=code or (CONTEXT_FULL if _TOO_LONG.search(message) else ""),
     )

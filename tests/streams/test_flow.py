@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dragoman
-from dragoman.codecs.shared.decoding import Brackets
+from dragoman.codecs.shared.brackets import Brackets
 from dragoman.pipeline.checks import drive
 from dragoman.pipeline.replies import reply_context
 from dragoman.pipeline.streams import StreamTranslator
@@ -133,7 +133,7 @@ def test_text_is_answered_with_text_unless_the_target_is_binary():
             b'data: {"choices": [{"delta": {"content": 5}}]}\n\n',
             ("BAD_REPLY", "/2/choices/0/delta/content"),
         ),
-        (CHAT, b"data: [DONE]\n\n", ("TRUNCATED", "")),
+        (CHAT, providers.framed(CHAT, [call_chunk(0, '{"a', id="c1"), "[DONE]"]), ("TRUNCATED", "")),
         (GEMINI, b'{\n "error": {\n  "code": 503, "message": "Busy."\n }\n}\n\n', ("PROVIDER_ERROR", "/2")),
         (
             BEDROCK,

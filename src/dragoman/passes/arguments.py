@@ -1,7 +1,9 @@
 """Tool arguments for formats that take nothing but a JSON object."""
 
-from dragoman.diagnostics import diagnostic
-from dragoman.jsontext import dump, is_object, without_half_pairs
+from contextlib import suppress
+
+from dragoman.diagnostics import DragomanError, diagnostic
+from dragoman.jsontext import JsonError, dump, is_object, parse, without_half_pairs
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 
@@ -33,6 +35,10 @@ def make_object(part: ir.Part) -> pb.Diagnostic | None:
         return diagnostic(
             pb.CODE_CHARACTER_REPLACED, part.path, "half a surrogate pair was replaced by U+FFFD"
         )
+    with suppress(JsonError, DragomanError):
+        if type(inner := parse(given)) is str and is_object(inner):
+            call.arguments = inner
+            return diagnostic(pb.CODE_STRING_DECODED, part.path, "the arguments had been encoded twice")
     if given.strip() in ("", "null"):
         call.arguments = "{}"
         return diagnostic(pb.CODE_CONTENT_CONVERTED, part.path, "absent arguments became an empty object")

@@ -1,11 +1,13 @@
 """Gives each call a legal id and exactly one result, first in the turn that follows it."""
 
+import re
 from collections import defaultdict, deque
 
 from dragoman.jsontext import is_object
 from dragoman.passes.adaptation import Adaptation, Line, become_text, new_line
 from dragoman.passes.arguments import make_object
 from dragoman.passes.names import digest, legal_names, replacement
+from dragoman.profiles.request_rules import ToolRules
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import ir_pb2 as ir
 
@@ -46,9 +48,15 @@ def pair_calls(work: Adaptation) -> None:
 
 def _needs_no_pairing(work: Adaptation) -> bool:
     rules, ids = work.rules.tools, work.call_ids
-    if not work.well_paired or rules.named_results or rules.stand_in_signature or rules.call_ids == "refused":
+    signs = rules.stand_in_signature or rules.stand_in_reasoning
+    if not work.well_paired or signs or rules.named_results or rules.call_ids == "refused":
         return False
-    return len(set(ids)) == len(ids) and all(map(legal_names(rules.call_id).fullmatch, ids))
+    return len(set(ids)) == len(ids) and all(map(_legal_ids(rules).fullmatch, ids))
+
+
+def _legal_ids(rules: ToolRules) -> re.Pattern[str]:
+    exact = rules.call_id_length
+    return re.compile(f"[A-Za-z0-9]{{{exact}}}") if exact else legal_names(rules.call_id)
 
 
 class _Pairing:
@@ -58,7 +66,7 @@ class _Pairing:
         self.work, self.rules = work, work.rules.tools
         self.lines: list[Line] = []
         self.orphans: list[ir.Part] = []
-        self._legal = legal_names(self.rules.call_id).fullmatch
+        self._legal = _legal_ids(self.rules).fullmatch
         self._used_ids: set[str] = set()
         self._count = 0
 
@@ -79,7 +87,7 @@ class _Pairing:
             seen_here.add(call_id)
             if self.rules.named_results:
                 matches[index].result.name = calls[index].call.name
-        if calls and self.rules.stand_in_signature:
+        if calls and (self.rules.stand_in_signature or self.rules.stand_in_reasoning):
             self._sign(said[-1], calls[0])
         if matches and not (in_order and answered[0].parts[: len(matches)] == matches):
             answered = self._results_first(matches, results, answered)
@@ -154,20 +162,21 @@ class _Pairing:
             new, message = replacement(old, rules.call_id), "the id breaks the target's rule"
         else:
             return
+        if new and rules.call_id_length:
+            new = digest(new, rules.call_id_length)
         if old and new:
             work.context.call_ids[new] = old
         call.call.id = result.result.call_id = new
         work.mend(pb.CODE_ID_CHANGED, call.path, message)
 
     def _sign(self, line: Line, first_call: ir.Part) -> None:
-        if any(part.reasoning.signature for part in line.parts):
+        signature, text = self.rules.stand_in_signature, self.rules.stand_in_reasoning
+        if any(part.reasoning.signature if signature else part.HasField("reasoning") for part in line.parts):
             return
-        stand_in = ir.Reasoning(signature=self.rules.stand_in_signature, origin=self.work.context.provider)
+        stand_in = ir.Reasoning(signature=signature, text=text, origin=self.work.context.provider)
         place = next(index for index, part in enumerate(line.parts) if part is first_call)
         line.parts.insert(place, ir.Part(reasoning=stand_in, path=first_call.path))
-        self.work.remark(
-            pb.CODE_CONTENT_ADDED, first_call.path, "the call got the signature for foreign history"
-        )
+        self.work.remark(pb.CODE_CONTENT_ADDED, first_call.path, "the call got a stand-in for its reasoning")
         self.work.rearranged = True
 
     def _results_first(

@@ -23,7 +23,19 @@ def fit_content(work: Adaptation) -> None:
         line = Line(turn, turn.role, turn.parts[:])
         work.instructions.append(line)
         _fit_line(work, line)
+        if work.rules.refused_instructions:
+            _drop_refused_instructions(work, line)
     _walk_conversation(work)
+
+
+def _drop_refused_instructions(work: Adaptation, line: Line) -> None:
+    for part in line.parts:
+        if part.text.startswith(work.rules.refused_instructions) and "\n" not in part.text.strip():
+            work.mend(
+                pb.CODE_METADATA_DROPPED, part.path, "the target refuses this line of a client's bookkeeping"
+            )
+            line.parts, work.rearranged = [other for other in line.parts if other is not part], True
+            return
 
 
 def _walk_conversation(work: Adaptation) -> None:
@@ -189,6 +201,8 @@ def _fit_error(work: Adaptation, part: ir.Part) -> None:
 def _fit_reasoning(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
     reasoning, rules = part.reasoning, work.rules.thinking
     own = role == ir.ROLE_ASSISTANT and FORMAT_NAMES.get(reasoning.origin) in rules.replays
+    if rules.replayed_dialects and reasoning.dialect not in rules.replayed_dialects:
+        own = False
     if own and (reasoning.signature or work.takes(rules.replays_unsigned)):
         return True
     if own:

@@ -17,6 +17,15 @@ KIND_NAMES: dict[ir.MediaKind.ValueType, MediaKindName] = {
     ir.MEDIA_KIND_AUDIO: "audio",
     ir.MEDIA_KIND_VIDEO: "video",
 }
+_KINDS: dict[str, ir.MediaKind.ValueType] = {name: kind for kind, name in KIND_NAMES.items()}
+# How each file begins, in base64.
+_OPENINGS = {
+    "image/png": re.compile("iVBORw0KGg"),
+    "image/jpeg": re.compile("/9j/"),
+    "image/gif": re.compile("R0lGOD[dl]h"),
+    "image/webp": re.compile("UklGR.{6}XRUJQ"),
+    "application/pdf": re.compile("JVBERi[0-3]"),
+}
 _NOT_TAKEN = MediaRule()
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|x-yaml|toml|javascript)")
 _guess_type = MimeTypes().guess_type  # Python's own table, which is the same on every machine.
@@ -31,6 +40,8 @@ def fit_media(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
     media = part.media
     if work.same_format and media.dialect:
         return True  # One server's extension of the format.
+    if media.HasField("base64") and not _fit_type(work, part):
+        return False
     rule, kind = rule_for(work, media), KIND_NAMES[media.kind]
     misplaced = role == ir.ROLE_ASSISTANT and not rule.in_assistant_turns
     obstacle = f"no {kind} in the assistant's turn" if misplaced else _obstacle(work, part, rule)
@@ -48,6 +59,31 @@ def fit_media(work: Adaptation, part: ir.Part, role: ir.Role.ValueType) -> bool:
         return True
     work.mend(pb.CODE_CONTENT_DROPPED, part.path, f"the target takes {obstacle}")
     return False
+
+
+def _fit_type(work: Adaptation, part: ir.Part) -> bool:
+    """Clients mislabel files, and providers refuse that. False if there is no file at all."""
+    media = part.media
+    start = media.base64[:16]
+    if not start:
+        work.mend(pb.CODE_BLANK_REMOVED, part.path, "the file is empty")
+        return False
+    known = next((name for name, opening in _OPENINGS.items() if opening.match(start)), "")
+    if not known and media.media_type in ("", "application/octet-stream"):
+        known = _type_by_ending(media.name) or "application/octet-stream"
+    if known and known != media.media_type:
+        media.media_type = known
+        media.kind = _KINDS.get(known.partition("/")[0], ir.MEDIA_KIND_DOCUMENT)
+        work.mend(
+            pb.CODE_CONTENT_CONVERTED, part.path, f"the file was sent as {known}, by its content or name"
+        )
+    elif known == "application/pdf":
+        media.kind = ir.MEDIA_KIND_DOCUMENT
+    return True
+
+
+def _type_by_ending(name: str) -> str:
+    return _guess_type(f"file.{name.rpartition('.')[2][:16]}", strict=False)[0] or ""
 
 
 def _obstacle(work: Adaptation, part: ir.Part, rule: MediaRule) -> str:
@@ -69,8 +105,7 @@ def _obstacle(work: Adaptation, part: ir.Part, rule: MediaRule) -> str:
             return f"only URLs with the scheme {' or '.join(rule.url_schemes)}"
         if not rule.assumed_type and not given:
             return ""
-        ending = re.split("[?#]", media.url, maxsplit=1)[0].rpartition("/")[2].rpartition(".")[2]
-        guessed = _guess_type(f"file.{ending[:16]}", strict=False)[0] or ""
+        guessed = _type_by_ending(re.split("[?#]", media.url, maxsplit=1)[0].rpartition("/")[2])
         plausible = guessed if guessed.startswith(kind) or guessed in rule.types else rule.assumed_type
         given = given or plausible
     elif rule.max_bytes and len(media.base64) // 4 * 3 > rule.max_bytes:

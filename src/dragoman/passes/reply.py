@@ -14,7 +14,10 @@ from dragoman.v1 import ir_pb2 as ir
 
 _ID_LENGTH = 24
 # What a format says in place of a reason that it has no word for. Failing that, it says "finished".
-_NEAREST_STOP = {ir.STOP_REASON_PAUSED: ir.STOP_REASON_OUTPUT_LIMIT}
+_NEAREST_STOP = {
+    ir.STOP_REASON_PAUSED: ir.STOP_REASON_OUTPUT_LIMIT,
+    ir.STOP_REASON_BAD_OUTPUT: ir.STOP_REASON_OTHER,
+}
 
 
 class ReplyFitting:
@@ -139,6 +142,10 @@ class ReplyFitting:
 
     def _fit_stop(self, choice: ir.Choice) -> None:
         traits, path = self.traits, choice.stop_path
+        # Clients run tools only on this word, and some servers do not say it. A stream's end has no parts.
+        has_calls = any(part.HasField("call") for part in choice.parts) if choice.parts else self._call_ids
+        if has_calls and choice.stop_reason in (ir.STOP_REASON_FINISHED, ir.STOP_REASON_UNSPECIFIED):
+            choice.stop_reason = ir.STOP_REASON_TOOL_CALL
         if choice.stop_explanation and choice.stop_reason not in traits.explained:
             self._report(pb.CODE_FIELD_DROPPED, path, "the client's format has no place for the explanation")
             choice.stop_explanation = ""
@@ -148,7 +155,8 @@ class ReplyFitting:
             )
         if choice.stop_reason not in traits.stop_reasons:
             given = ir.StopReason.Name(choice.stop_reason)
-            choice.stop_reason = _NEAREST_STOP.get(choice.stop_reason, ir.STOP_REASON_FINISHED)
+            nearest = _NEAREST_STOP.get(choice.stop_reason, ir.STOP_REASON_FINISHED)
+            choice.stop_reason = nearest if nearest in traits.stop_reasons else ir.STOP_REASON_FINISHED
             message = f"the client's format has no word for {given}"
             self._report(
                 pb.CODE_STOP_REASON_CHANGED,

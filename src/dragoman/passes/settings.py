@@ -11,6 +11,7 @@ from dragoman.v1 import ir_pb2 as ir
 _DEFAULTS: dict[str, tuple[object, ...]] = {
     "temperature": (1,),
     "top_p": (1,),
+    "top_k": (0, -1),
     "frequency_penalty": (0,),
     "presence_penalty": (0,),
     "choices": (1,),
@@ -61,7 +62,7 @@ def _fit_cap(work: Adaptation, sampling: ir.Sampling, dialect: str) -> None:
         most = rules.ranges.get("max_output_tokens", (0, float("inf")))[1]
         cap = int(min(most, rules.default_output_tokens + work.request.thinking.budget_tokens))
         sampling.max_output_tokens = cap
-        work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens; it is {cap}")
+        work.mend(pb.CODE_SETTING_ADDED, "", f"the target needs a cap on output tokens, so {cap} was set")
     elif rules.least_output_tokens and sampling.max_output_tokens < rules.least_output_tokens:
         least = sampling.max_output_tokens = rules.least_output_tokens
         message = f"max_output_tokens became {least}, the nearest there is"
@@ -83,6 +84,8 @@ def _fit_sampling(work: Adaptation, sampling: ir.Sampling, name: Any, value: Any
     rules = work.rules
     if not work.takes(rules.settings.get(name, False)):
         _drop(work, sampling, name, f"the target model takes no {name}")
+    elif name == "top_k" and value < 1 and not work.same_format:
+        _drop(work, sampling, name, "this top_k means no limit, which the target says by leaving it out")
     elif work.thinks and not _within(rules.while_thinking.get(name, True), value):
         _drop(work, sampling, name, f"the target model does not take this {name} while it thinks")
     elif name == "choices" and value > 1 and work.request.stream and not work.same_format:
@@ -111,7 +114,9 @@ def _fit_stop_sequences(work: Adaptation, sampling: ir.Sampling) -> None:
         else:
             kept.append(sequence)
             continue
-        work.mend(pb.CODE_SETTING_DROPPED, f"{work.path_of('stop_sequences')}/{index}", cause)
+        # A lone one may have been given as a string.
+        step = f"/{index}" if len(sampling.stop_sequences) > 1 else ""
+        work.mend(pb.CODE_SETTING_DROPPED, work.path_of("stop_sequences") + step, cause)
     sampling.stop_sequences[:] = kept
 
 

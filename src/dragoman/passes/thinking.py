@@ -24,16 +24,38 @@ def fit_thinking(work: Adaptation) -> None:
     if request.HasField("thinking"):
         if work.same_format and (rules.trust_own or request.thinking.dialect):
             return
-        request.thinking.dialect = ""
+        request.thinking.dialect, wanted = "", request.thinking.mode == ir.THINKING_MODE_ON
         _fit_wishes(work, request.thinking)
+        if wanted and rules.shown_on_request and request.thinking.mode and not work.same_format:
+            _ask_to_see(work, request.thinking)
     elif not rules.on_by_default:
         return
     mode = request.thinking.mode
     work.thinks = mode != ir.THINKING_MODE_OFF and (rules.on_by_default or bool(mode))
     if work.thinks and not rules.with_tools and any(map(is_function, request.tools)):
         _give_way_to_tools(work)
+    if not work.thinks and request.native:
+        _drop_dependent_fields(work)
     if rules.signature_on_request and work.thinks and not work.same_format:
         request.thinking.signed = True
+
+
+def _drop_dependent_fields(work: Adaptation) -> None:
+    natives, marks = work.request.native, work.rules.thinking.dependent_fields
+    for index, native in reversed(list(enumerate(natives))):
+        if any(mark in native.pointer or mark in native.json for mark in marks):
+            work.mend(
+                pb.CODE_FIELD_DROPPED, native.pointer, "the target refuses this unless the model thinks"
+            )
+            del natives[index]
+
+
+def _ask_to_see(work: Adaptation, thinking: ir.Thinking) -> None:
+    if not thinking.HasField("visible"):
+        thinking.visible = True
+        work.remark(
+            pb.CODE_SETTING_ADDED, work.path_of("thinking"), "the target was asked to show its thoughts"
+        )
 
 
 def _fit_wishes(work: Adaptation, thinking: ir.Thinking) -> None:
@@ -120,9 +142,13 @@ def _within_limits(work: Adaptation, budget: int) -> int:
 
 def _fit_budget(work: Adaptation, thinking: ir.Thinking, path: str) -> None:
     rules, asked = work.rules.thinking, thinking.budget_tokens
-    forced = not rules.budget_with_forced_tool and work.request.tool_choice.mode == ir.TOOL_MODE_REQUIRED
+    obstacle = ""
+    if not rules.budget_with_forced_tool and work.request.tool_choice.mode == ir.TOOL_MODE_REQUIRED:
+        obstacle = "while a tool is forced"
+    elif rules.budget_needs_own_start and _in_a_loop_begun_without_thinking(work):
+        obstacle = "in a tool loop that began without its own thinking"
     both = rules.effort_is_switch and thinking.effort and rules.efforts
-    budget = _within_limits(work, asked) if rules.budget and not forced and not both else 0
+    budget = _within_limits(work, asked) if rules.budget and not obstacle and not both else 0
     thinking.budget_tokens = budget
     if budget:
         if budget != asked:
@@ -133,10 +159,21 @@ def _fit_budget(work: Adaptation, thinking: ir.Thinking, path: str) -> None:
             pb.CODE_SETTING_MAPPED, path, f"the thinking budget became {_WORDS[thinking.effort]} effort"
         )
     else:
-        cause = "while a tool is forced" if forced else "within this output cap"
+        cause = obstacle or "within this output cap"
         work.mend(pb.CODE_SETTING_DROPPED, path, f"the target model cannot think {cause}")
         thinking.mode = ir.THINKING_MODE_UNSPECIFIED
         thinking.ClearField("visible")
+
+
+def _in_a_loop_begun_without_thinking(work: Adaptation) -> bool:
+    first = None
+    for line in reversed(work.turns):
+        if line.role == ir.ROLE_ASSISTANT:
+            first = line
+        elif line.role == ir.ROLE_USER and not any(part.HasField("result") for part in line.parts):
+            break
+    calls = first is not None and any(part.HasField("call") for part in first.parts)
+    return first is not None and calls and not any(part.HasField("reasoning") for part in first.parts)
 
 
 def _effort_for(budget: int) -> ir.Effort.ValueType:

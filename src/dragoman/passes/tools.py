@@ -29,6 +29,7 @@ def fit_tools(work: Adaptation) -> None:
 
 def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
     kept = []
+    functions: set[str] | None = None
     seen: dict[tuple[str, str], ir.Tool] = {}
     legal = legal_names(work.rules.tools.name).fullmatch
     for tool in declared:
@@ -41,7 +42,9 @@ def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
                 work.mend(pb.CODE_TOOL_DROPPED, tool.path, f"only {only} has this kind of tool")
                 continue
         elif kind == "web_search":
-            if not _fit_search(work, tool, declared):
+            if functions is None:
+                functions = {other.name for other in declared if is_function(other)}
+            if not _fit_search(work, tool, functions):
                 continue
         # A format may declare a tool a second time, in a spelling of its own.
         elif (first := seen.setdefault((namespace, name), tool)) is not tool and not (
@@ -58,13 +61,16 @@ def _usable(work: Adaptation, declared: list[ir.Tool]) -> list[ir.Tool]:
     return kept
 
 
-def _fit_search(work: Adaptation, tool: ir.Tool, declared: list[ir.Tool]) -> bool:
+def _fit_search(work: Adaptation, tool: ir.Tool, functions: set[str]) -> bool:
     rules, search = work.rules.tools, tool.web_search
     if not work.takes(rules.web_search):
         work.mend(pb.CODE_TOOL_DROPPED, tool.path, "the target model has no web search")
         return False
-    if not rules.search_with_functions and any(map(is_function, declared)):
+    if not rules.search_with_functions and functions:
         work.mend(pb.CODE_TOOL_DROPPED, tool.path, "the target model cannot search beside other tools")
+        return False
+    if rules.search_name and rules.search_name in functions:
+        work.mend(pb.CODE_TOOL_DROPPED, tool.path, "a function has the name that the target's search needs")
         return False
     for option in ("allowed_domains", "location", "context_size"):
         value = getattr(search, option)

@@ -71,8 +71,11 @@ def _place_system_turns(work: Adaptation) -> None:
         work.rearranged = True
     if placing == "never":
         work.instructions, turns = [], work.instructions + turns
+    before_user = _before_a_user(turns) if placing == "after_user" else []
     for index, line in enumerate(turns):
-        if line.role in SYSTEM_ROLES and not _may_stand(work, turns, index):
+        if line.role not in SYSTEM_ROLES or placing == "anywhere":
+            continue
+        if placing != "after_user" or before_user[index] or turns[index - 1].role == ir.ROLE_ASSISTANT:
             # Moving it to the instructions would rewrite the start of the prompt, and spoil its cache.
             work.mend(
                 pb.CODE_CONTENT_ALTERED, line.turn.path, "no system turn can stand here; it is the user's"
@@ -90,13 +93,13 @@ def _place_system_turns(work: Adaptation) -> None:
         work.instructions, work.rearranged = work.instructions[:1], True
 
 
-def _may_stand(work: Adaptation, turns: list[Line], index: int) -> bool:
-    if work.rules.system_turns != "after_user":
-        return work.rules.system_turns == "anywhere"
-    following = next(
-        (turns[n].role for n in range(index, len(turns)) if turns[n].role not in SYSTEM_ROLES), None
-    )
-    return turns[index - 1].role != ir.ROLE_ASSISTANT and following != ir.ROLE_USER
+def _before_a_user(turns: list[Line]) -> list[bool]:
+    """For each turn, whether the next that is no system turn is the user's."""
+    answers, follows = [], False
+    for line in reversed(turns):
+        answers.append(follows)
+        follows = follows if line.role in SYSTEM_ROLES else line.role == ir.ROLE_USER
+    return answers[::-1]
 
 
 def _merge(work: Adaptation) -> None:

@@ -41,7 +41,8 @@ def translate_response(
     if response.HasField("usage"):
         answer.usage.CopyFrom(response.usage)
     if not response.choices:
-        response.choices.add()
+        response.choices.add(stop_reason=ir.STOP_REASON_OTHER)
+        found.append(diagnostic(pb.CODE_PROVIDER_ERROR, "", "the provider's reply holds no answer"))
     answer.stop_reason = response.choices[0].stop_reason
     if not codec.replies.many_choices:
         for choice in response.choices[1:]:

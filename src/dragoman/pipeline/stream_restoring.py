@@ -1,7 +1,8 @@
 """Restores and checks a streamed reply, holding back only what cannot go out as it arrives."""
 
+from dragoman.codecs.shared.brackets import Brackets
 from dragoman.context import Contract, ToolRecord
-from dragoman.diagnostics import diagnostic
+from dragoman.diagnostics import diagnostic, failure
 from dragoman.events import joined, split
 from dragoman.passes.reply import ReplyFitting
 from dragoman.pipeline.checks import CUTTING_STOPS, Checking, ReplyChecks
@@ -33,6 +34,9 @@ class StreamRestorer:
         self._answer: list[ir.Part] = []
         self._answer_size = self._part_size = 0
         self._has_calls = False
+        # For a client that takes arguments only as an object: the open call's, and a call that was none.
+        self._brackets: Brackets | None = None
+        self._broken_at: str | None = None
         # A checked call as the provider sent it, while it is the last part.
         self._last_call: tuple[ir.ToolCall, Contract, bool] | None = None
 
@@ -44,6 +48,8 @@ class StreamRestorer:
         if self._deltas is not None:
             self._deltas.append(event.delta)
             self._part_size += len(event.delta)
+        if self._brackets is not None:
+            self._brackets.feed(event.delta)
         if not self._holding:
             self.ready.append(event)
 
@@ -62,6 +68,8 @@ class StreamRestorer:
                 whole or must_hold(contract, context.unknown_fields),
                 contract is not None,
             )
+            if self._fitting.traits.object_arguments and not (self._holding or self._fitting.same_format):
+                self._brackets = Brackets()
         else:
             checked = context.output is not None and part.HasField("text")
             self._holding = self._holds_answer and (checked or bool(self._answer))
@@ -77,6 +85,9 @@ class StreamRestorer:
         self._part, self._deltas, self._part_size = None, None, 0
         if part is None:
             return
+        if self._brackets is not None and not self._brackets.whole:
+            self._broken_at = part.path
+        self._brackets = None
         self._fitting.fit_details(
             event.close, part.path, event.close.reasoning.origin or part.reasoning.origin
         )
@@ -93,6 +104,11 @@ class StreamRestorer:
 
     def end(self, event: ir.StreamEvent) -> Checking[None]:
         stop = event.end.choices[0].stop_reason
+        if self._broken_at is not None and stop not in CUTTING_STOPS:
+            # The client has the pieces, and its SDK would run the tool with what it can make of them.
+            raise failure(
+                pb.CODE_BAD_REPLY, self._broken_at, "this call's arguments are no whole JSON object"
+            )
         if self._last_call is not None and stop in CUTTING_STOPS:
             # Only now is it known that the call was cut, which its JSON need not show.
             call, contract, exact = self._last_call

@@ -116,10 +116,13 @@ class StreamTranslator:
                         self._failed = True
                         restorer.abandon()
                         restorer.ready.append(event)
+        self._write_ready()
+
+    def _write_ready(self) -> None:
         if not self._passes_through:
-            for event in restorer.ready:
+            for event in self._restorer.ready:
                 self._encoder.write(event)
-        restorer.ready.clear()
+        self._restorer.ready.clear()
 
     def _hold_to_limit(self, more: int) -> None:
         if (
@@ -131,6 +134,7 @@ class StreamTranslator:
 
     def _fail(self, error: DragomanError) -> None:
         self._failed = True
+        self._write_ready()
         self._restorer.abandon()
         self._decoder.found += error.diagnostics
         self._encoder.error(as_api_error(error, of_request=False))

@@ -76,12 +76,16 @@ class ToolRules(_Table, frozen=True):
     call_ids: Literal["required", "optional", "refused"] = "required"
     # No two calls of a conversation may share an id.
     unique_call_ids: bool = False
+    # Every id must be exactly this many letters and digits.
+    call_id_length: Annotated[int, msgspec.Meta(ge=0, le=64)] = 0
     max_count: Count = 0
     freeform: bool = False
     namespaces: bool = False
     web_search: Support = False
     search_options: frozenset[Literal["allowed_domains", "location", "context_size"]] = frozenset()
     search_with_functions: bool = True
+    # The name that the search takes from the functions.
+    search_name: str = ""
     # The two last are a choice among some of the tools.
     choices: frozenset[Literal["none", "required", "named", "required_among", "auto_among"]] = frozenset()
     # Forcing a call also holds every tool to its schema.
@@ -99,6 +103,8 @@ class ToolRules(_Table, frozen=True):
     history_needs_tools: bool = False
     # The first call of a turn needs a signature; this one stands in where another model made the call.
     stand_in_signature: str = ""
+    # The same, where that turn needs reasoning as text.
+    stand_in_reasoning: str = ""
 
 
 class ThinkingRules(_Table, frozen=True):
@@ -119,12 +125,20 @@ class ThinkingRules(_Table, frozen=True):
     budget_below_cap: bool = False
     budget_exemption: str = ""
     budget_with_forced_tool: bool = True
+    # With a budget, a tool loop that is under way must have begun with the model's own thinking.
+    budget_needs_own_start: bool = False
+    # Text in the pointers or values of the format's own fields that are refused without thinking.
+    dependent_fields: tuple[str, ...] = ()
     with_tools: bool = True
+    # Thoughts are hidden unless asked for, and asking is never refused.
+    shown_on_request: bool = False
     # Whether a request can ask to see the thoughts, and must ask for their signature.
     visibility: bool = False
     signature_on_request: bool = False
     # Whose reasoning may be sent back, and whether only with a signature.
     replays: frozenset[FormatName] = frozenset()
+    # If any are named, only reasoning in these of the format's spellings.
+    replayed_dialects: tuple[str, ...] = ()
     replays_unsigned: Support = False
     # Settings in the target's own format pass as they are, since the model is not known.
     trust_own: bool = False
@@ -149,6 +163,8 @@ class RequestRules(_Table, frozen=True):
     # Where system turns may stand. "after_user": also between a user's turn and the assistant's.
     system_turns: Literal["anywhere", "after_user", "leading", "never"] = "leading"
     developer_role: Support = True
+    # A block of the instructions that begins with one of these is refused.
+    refused_instructions: tuple[str, ...] = ()
     speaker_names: bool = False
     refusal_parts: bool = False
     blank_text: bool = False
