@@ -189,3 +189,10 @@ def test_the_openapi_dialect_holds_advice_to_its_subset() -> None:
     settled = advised(closed(a=INTEGER | {"multipleOf": 2}), "gemini-openapi")
     assert settled.channel is Channel.ADVICE and pb.CODE_SCHEMA_LOOSENED in codes(settled)
     assert subset_faults(ask(parse(settled.wire_schema)), rules("gemini-openapi")) == [[]]
+
+
+@pytest.mark.parametrize("base", ["", "https://example.com/crates"])
+def test_wrapping_keeps_the_references_of_a_schema_with_an_identifier(base: str) -> None:
+    items = {"items": {"$ref": f"{base}#/$defs/A"}, "$defs": {"A": TEXT}}
+    wire = parse(advised({"$id": "https://example.com/crates"} | ARRAY | items, "openai").wire_schema)
+    assert advised(wire, "openai").diagnostics == ()

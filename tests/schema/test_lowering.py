@@ -269,3 +269,14 @@ def test_the_openapi_dialect_gets_a_type_and_a_text_for_every_literal() -> None:
 def test_json_mode_is_off_where_it_could_write_no_valid_value() -> None:
     assert not lowered({"type": "array", "items": TEXT}, "json-mode").settled.json_mode
     assert lowered({"anyOf": [MAP, TEXT]}, "json-mode").settled.json_mode
+
+
+def test_a_long_enum_with_a_refused_literal_is_only_checked() -> None:
+    result = lowered(closed(size={"enum": [f'{n}"' for n in range(1200)]}))
+    assert result.outcome("/properties/size", "enum") == pb.OUTCOME_VALIDATED_POST_HOC
+    assert result.carries({"size": '5"'})
+
+
+def test_constants_do_not_count_as_enum_values() -> None:
+    result = lowered(closed(a={"oneOf": [closed(tag={"const": f"t{n}"}) for n in range(1100)]}))
+    assert result.whole and result.carries({"a": {"tag": "t1099"}})

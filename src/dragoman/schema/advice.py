@@ -100,9 +100,14 @@ def _drop_patterns(root: JsonObject, rules: SchemaRules) -> list[Change]:
 
 
 def _boxed(root: JsonObject) -> JsonObject:
+    # An identifier left inside would make "#" mean the wrapped schema.
+    outer = {key: root.pop(key) for key in ("$schema", "$id", "id") if key in root}
+    if isinstance(uri := outer.get("$id", outer.get("id")), str):
+        for _, node in every_subschema(root):
+            if isinstance(to := node.get("$ref"), str) and to.partition("#")[0] == uri.rstrip("#"):
+                node["$ref"] = "#" + to.partition("#")[2]
     move_references(root, "", f"/properties/{VALUE}")
-    dialect = {"$schema": root.pop("$schema")} if "$schema" in root else {}
-    return dialect | {"type": "object", "properties": {VALUE: root}, "required": [VALUE]}
+    return outer | {"type": "object", "properties": {VALUE: root}, "required": [VALUE]}
 
 
 def _flatten_root(root: JsonObject, banned: list[str]) -> list[Change]:

@@ -85,13 +85,16 @@ def _shorten_enums(parts: list[Part], rules: SchemaRules) -> None:
         # Twice the names, which leaves room for those of definitions and wrappers.
         characters_left -= 2 * sum(len(link.name) for part in parts for link in part.members)
     enums = [(part, part.values) for part in parts if part.kind is Kind.LISTED]
+    enums += [(part, part.values) for part in parts if part.kind is Kind.ALIASED and part.types == ["string"]]
     enums += [(part, part.key.values) for part in parts if part.key and part.key.values]
     for part, values in sorted(enums, key=lambda enum: len(enum[1])):
         characters = sum(len(str(value)) for value in values)
-        too_long = 0 < rules.long_enum_values <= len(values) and characters > rules.long_enum_characters
+        too_long = 0 < rules.long_enum_values <= len(values) and 0 < rules.long_enum_characters < characters
+        is_const = part.kind is Kind.LISTED and len(values) == 1 and rules.takes("const")
         # One more for the null that an optional property adds.
-        if not too_long and len(values) < values_left and characters <= characters_left:
-            values_left -= len(values) + 1
+        count = 0 if is_const else len(values) + 1
+        if not too_long and count <= values_left and characters <= characters_left:
+            values_left -= count
             characters_left -= characters
         elif part.key:
             part.key = None

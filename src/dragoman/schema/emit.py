@@ -8,7 +8,7 @@ from dragoman.schema.document import Subschema
 from dragoman.schema.forms import KEY, VALUE
 from dragoman.schema.keywords import ABOUT
 from dragoman.schema.ledger import Ledger
-from dragoman.schema.notation import summary
+from dragoman.schema.notation import Summaries
 from dragoman.schema.places import Kind, Link, Part, Place
 from dragoman.schema.shapes import Feature, Shape
 from dragoman.schema.unions import Changes, marker_name
@@ -26,6 +26,7 @@ class Emitter:
         self._rules, self._ledger, self._reshaped = rules, ledger, changes.reshaped
         self._sent: set[Subschema] = set()
         ledger.sent = self._sent
+        self._summaries = Summaries(ledger.document)
         self._markers: dict[str, Wire] = {}
         self._sole_sources = {place: set(map(_sole_source, place.parts)) for place in changes.places}
         # All are made before any is filled in, since they may form loops.
@@ -133,7 +134,7 @@ class Emitter:
         """A reference would lead nowhere on the wire, so what holds one is given as a type."""
         source, keyword = feature
         if keyword in _TESTS and '"$ref"' in dump(feature.value):
-            return keyword, summary(self._ledger.document, [(source.at(keyword),)])
+            return keyword, self._summaries.of([(source.at(keyword),)])
         return keyword, feature.value
 
     def _literals(self, part: Part, deferred: list[Feature]) -> JsonObject:
@@ -162,7 +163,7 @@ class Emitter:
         sources = dict.fromkeys(shape.sources for shape in part.shapes if shape.sources)
         for shape in part.shapes:
             self._ledger.defer(shape.stating("type", "enum", "const", *sorted(ABOUT.get(shape.type, ()))))
-        kinds = summary(self._ledger.document, list(sources)) if sources else " or ".join(part.types)
+        kinds = self._summaries.of(list(sources)) if sources else " or ".join(part.types)
         return {"type": "string", "description": f"JSON text, written as a string, of: {kinds}"}
 
     def _inside(self, shape: Shape, link: Link, keyword: str) -> Wire:

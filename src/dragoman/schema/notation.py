@@ -56,9 +56,9 @@ class Notation:
         """Adds what the names in `text` stand for, until it is longer than `room`."""
         for source in self._named:
             if len(text) > room:
-                return text[:room] + "..."
+                break
             text += f"; type {self._names[source]} = {self.type(source, 0)}"
-        return text if len(text) <= room else text[:room] + "..."
+        return text
 
     def _definition(self, source: Subschema, lead: str) -> str:
         note = self._note(source, self._names[source])
@@ -233,11 +233,20 @@ def shows_other_keys(source: Subschema) -> bool:
     return isinstance(others, dict) and bool(others)
 
 
-def summary(document: Document, alternatives: list[tuple[Subschema, ...]]) -> str:
-    """A short type for a description. The wire may lack what it refers to, so that is spelled out too."""
-    notation = Notation(document, described=False)
-    text = " | ".join(" & ".join(notation.type(s, 0, "&") for s in sources) for sources in alternatives[:20])
-    return notation.with_definitions(text, _MAX_SUMMARY)
+class Summaries:
+    """Short types for descriptions. The wire may lack what they refer to, so that is spelled out too."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        # Many places may refer to one long definition, which is written whole before it is cut.
+        self._characters_left = 500 * _MAX_SUMMARY
+
+    def of(self, alternatives: list[tuple[Subschema, ...]]) -> str:
+        notation = Notation(self._document, described=False)
+        text = " | ".join(" & ".join(notation.type(s, 0, "&") for s in each) for each in alternatives[:20])
+        text = notation.with_definitions(text, min(_MAX_SUMMARY, self._characters_left))
+        self._characters_left -= len(text)
+        return text if len(text) <= _MAX_SUMMARY else text[:_MAX_SUMMARY] + "..."
 
 
 def literal(value: Json) -> str:

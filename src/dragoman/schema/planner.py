@@ -4,10 +4,11 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from dragoman.jsontext import Json
 from dragoman.schema import forms
 from dragoman.schema.forms import SAME, Case, Field, Form, Space
 from dragoman.schema.places import Kind, Link, Part, Place
-from dragoman.schema.unions import Changes, Outline, marker_name
+from dragoman.schema.unions import Changes, Outline, marker_name, one_tag_tells_apart, outlines_of
 
 
 class Planner:
@@ -41,15 +42,22 @@ class Planner:
             return self.number(first)
         if len(place.parts) == 1 and len(first.types) > 1:
             return self.number(first)
-        outlines = {part: Outline(part) for part in place.parts if "object" in part.wire_types}
+        outlines = outlines_of(place)
+        shared = Counter(name for outline in outlines.values() for name in outline.tags)
+        if len(outlines) == len(place.parts) and one_tag_tells_apart(outlines):
+            tagged = (
+                Case(part.types, part.wire_types, self.number(part), _tags(outline, shared))
+                for part, outline in outlines.items()
+            )
+            return self.add(forms.Union(list(tagged)))
         cases = []
         for part in place.parts:
             guard = self._guard(place, part, outlines)
             borrowed = sorted(part.shape.implied) if guard and part.narrowed else []
-            cases.append(replace(self._case(place, part, outlines), guard=guard, borrowed=borrowed))
+            cases.append(replace(self._case(place, part, outlines, shared), guard=guard, borrowed=borrowed))
         return self.add(forms.Union(cases))
 
-    def _case(self, place: Place, part: Part, outlines: dict[Part, Outline]) -> Case:
+    def _case(self, place: Place, part: Part, outlines: dict[Part, Outline], shared: Counter[str]) -> Case:
         number, outline = self.number(part), outlines.get(part)
         if "number" in part.wire_types and number == SAME:
             # Numbers are not told apart: without its fraction, a whole one is the same to every member.
@@ -59,8 +67,7 @@ class Planner:
             return Case(part.types, ["object"], boxed, required=[name], allowed=[name])
         if outline is None or len(outlines.keys() | place.wrappers.keys()) == 1:
             return Case(part.types, part.wire_types, number)
-        shared = Counter(name for other in outlines.values() for name in other.tags)
-        tags = {name: values for name, values in outline.tags.items() if shared[name] > 1}
+        tags = _tags(outline, shared)
         if not place.wrappers and all(o is outline or outline.differs_by_tag(o) for o in outlines.values()):
             return Case(part.types, part.wire_types, number, tags)
         allowed = None if outline.allowed is None else list(outline.allowed)
@@ -102,3 +109,7 @@ class Planner:
     def _field(self, link: Link) -> Field:
         marker = marker_name(link.place) if link.absence == "marker" else ""
         return Field(self.number(link.place), link.absence, marker)
+
+
+def _tags(outline: Outline, shared: Counter[str]) -> dict[str, list[Json]]:
+    return {name: values for name, values in outline.tags.items() if shared[name] > 1}

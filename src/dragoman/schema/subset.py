@@ -189,7 +189,7 @@ class Inspection:
             self._enum_values += len(values) if keyword == "enum" else 0
             if not all(takes_literal(rules, value) for value in values):
                 self._not_enforced(path, keyword, "the target does not take one of these literals")
-            if 0 < rules.long_enum_values < len(values) and characters > rules.long_enum_characters:
+            if 0 < rules.long_enum_values < len(values) and 0 < rules.long_enum_characters < characters:
                 self._refuse(
                     child(path, keyword), "the enum has too many characters for its number of values"
                 )

@@ -30,12 +30,12 @@ class Outline:
         }
 
     @cached_property
-    def _tag_sets(self) -> dict[str, set[Hashable]]:
+    def tag_sets(self) -> dict[str, set[Hashable]]:
         return {name: set(map(caseless, values)) for name, values in self.tags.items()}
 
     def differs_by_tag(self, other: "Outline") -> bool:
-        theirs = other._tag_sets
-        return any(name in theirs and theirs[name].isdisjoint(own) for name, own in self._tag_sets.items())
+        theirs = other.tag_sets
+        return any(name in theirs and theirs[name].isdisjoint(own) for name, own in self.tag_sets.items())
 
     def needs_what_other_forbids(self, other: "Outline") -> bool:
         return other.allowed is not None and any(name not in other.allowed for name in self.required)
@@ -55,6 +55,21 @@ class Outline:
             )
             for member in one.members
         )
+
+
+def outlines_of(place: Place) -> dict[Part, Outline]:
+    return {part: Outline(part) for part in place.parts if "object" in part.wire_types}
+
+
+def one_tag_tells_apart(outlines: dict[Part, Outline]) -> bool:
+    """The usual union, whose members need not be compared in pairs."""
+    every = [outline.tag_sets for outline in outlines.values()]
+    for name in every[0] if every else ():
+        if all(name in tags for tags in every):
+            values = [value for tags in every for value in tags[name]]
+            if len(values) == len(set(values)):
+                return True
+    return False
 
 
 class Changes:
@@ -83,14 +98,18 @@ class Changes:
 
 def wrap_lookalikes(changes: Changes, graph: Graph) -> None:
     for place in changes.places:
-        if len(place.parts) > 1 and place in changes.reshaped and not place.as_list:
-            graph.spend(len(place.parts) ** 2 // 32)
-            _wrap(place, changes.reshaped)
+        if len(place.parts) < 2 or place not in changes.changed or place.as_list:
+            continue
+        outlines = outlines_of(place)
+        if len(outlines) == len(place.parts) and one_tag_tells_apart(outlines):
+            continue
+        # The planner compares the members in pairs too.
+        graph.spend(len(place.parts) ** 2 // 32)
+        if place in changes.reshaped:
+            _wrap(place, outlines, changes.reshaped)
 
 
-def _wrap(place: Place, reshaped: set[Place | Part]) -> None:
-    outlines = {part: Outline(part) for part in place.parts if "object" in part.wire_types}
-
+def _wrap(place: Place, outlines: dict[Part, Outline], reshaped: set[Place | Part]) -> None:
     def confusable(one: Part, other: Part) -> bool:
         if (one not in reshaped and other not in reshaped) or set(one.wire_types).isdisjoint(
             other.wire_types
