@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date as Date
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -91,37 +91,73 @@ def load(directories: Iterable[Path]) -> dict[str, ProfileFile]:
     tables: dict[str, Table] = {}
     last_file: dict[str, Path] = {}
     for directory in directories:
-        if not directory.is_dir():
-            raise _mistake(directory, "no such directory")
-        for file in sorted(directory.rglob("*.toml")):
-            name = file.relative_to(directory).with_suffix("")
-            # Editors and Kubernetes volumes keep hidden copies beside the files.
-            if not any(step.startswith(".") for step in name.parts):
-                tables[name.as_posix()] = merged(tables.get(name.as_posix(), {}), _read(file))
-                last_file[name.as_posix()] = file
+        for name, file in _files_in(directory):
+            table = _read(file)
+            # Of rival defaults the last one wins, so a claim moves its profile to the end.
+            base = tables.pop(name, {}) if "default_for" in table else tables.get(name, {})
+            tables[name], last_file[name] = merged(base, table), file
 
     def inherited(name: str, heirs: tuple[str, ...]) -> Table:
         parent = tables[name].get("extends")
         if not parent:
             return tables[name]
         if parent not in tables:
-            raise _mistake(last_file[name], f"it extends {parent!r}, and there is no such profile")
-        if parent in (*heirs, name):
+            known = ", ".join(sorted(tables))
+            raise _mistake(last_file[name], f"it extends {parent!r}, and the profiles are {known}")
+        if parent == name:
+            raise _mistake(
+                last_file[name], "a file with a profile's name overrides it, and needs no `extends`"
+            )
+        if parent in heirs:
             raise _mistake(last_file[name], f"it extends {parent!r}, which leads back to it")
         base = inherited(parent, (*heirs, name))
         return merged({key: base[key] for key in base if key not in _NOT_INHERITED}, tables[name])
 
-    return {name: msgspec.convert(inherited(name, ()), ProfileFile) for name in tables}
+    profiles = {name: msgspec.convert(inherited(name, ()), ProfileFile) for name in tables}
+    for name, profile in profiles.items():
+        if cause := _idle_default(profile):
+            raise _mistake(last_file[name], f"`default_for` can never hold: {cause}")
+    return profiles
+
+
+def _files_in(directory: Path) -> Iterator[tuple[str, Path]]:
+    if not directory.is_dir():
+        raise _mistake(directory, "no such directory")
+    for file in sorted(directory.rglob("*")):
+        below = file.relative_to(directory)
+        # Editors and Kubernetes volumes keep hidden copies beside the files.
+        if any(step.startswith(".") for step in below.parts):
+            continue
+        if file.name.lower().endswith(".toml.txt"):
+            raise _mistake(file, "its name must end in .toml")
+        if file.suffix.lower() == ".toml":
+            yield below.with_suffix("").as_posix(), file
+
+
+def _idle_default(profile: ProfileFile) -> str:
+    for condition in profile.default_for:
+        if not profile.formats:
+            return "the profile has no `formats`"
+        if condition.format not in ("", *profile.formats):
+            return f"{condition.format} is not among the profile's `formats`"
+        if condition.api_version:
+            return "a profile is chosen before the API version is known"
+    return ""
 
 
 def _read(file: Path) -> Table:
     try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
         profile = msgspec.convert(table, ProfileFile)
     except UnicodeDecodeError:
         raise _mistake(file, "it is not UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise _mistake(file, _with_its_line(str(error), text)) from None
+    except (OSError, msgspec.ValidationError) as error:
         raise _mistake(file, str(error)) from None
+    if not table:
+        raise _mistake(file, "it is empty")
     # Every rule has a default, so each table can be checked on its own, in the file that holds it.
     holders: dict[str, ProfileFile | Override] = {f".when[{n}]": item for n, item in enumerate(profile.when)}
     for place, holder in {"": profile, **holders}.items():
@@ -132,6 +168,13 @@ def _read(file: Path) -> Table:
                 cause, _, below = str(error).partition(" - at `$")
                 raise _mistake(file, f"{cause} - at `${place}.{key}{below or '`'}") from None
     return table
+
+
+def _with_its_line(cause: str, text: str) -> str:
+    """Escaped, since a curly quote or a no-break space looks like the right character."""
+    found = re.search(r"at line (\d+)", cause)
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    return f"{cause}: {line[:120]!a}" if line else cause
 
 
 def _mistake(file: Path, cause: str) -> DragomanError:
