@@ -30,6 +30,7 @@ _ITEM_BYTES = 256
 class _Item:
     at: str
     kind: str = ""
+    id: str = ""
     # A message's own fields, until its first part takes them.
     fields: JsonObject = field(default_factory=dict)
     # By their index in the content. A call or reasoning is one part.
@@ -111,7 +112,7 @@ class Decoder(StreamDecoder):
         opened, paragraph = item.parts.get(0), (kind, body.get("summary_index"), body.get("content_index"))
         if opened is None or not self.is_open(opened):
             dialect = items.RAW_THOUGHTS if kind == _THOUGHT[1] else ""
-            thoughts = ir.Reasoning(origin=FORMAT_OPENAI_RESPONSES, dialect=dialect)
+            thoughts = ir.Reasoning(id=item.id, origin=FORMAT_OPENAI_RESPONSES, dialect=dialect)
             opened, item.kind = self._begin(item, 0, ir.Part(reasoning=thoughts, path=item.at)), "reasoning"
         if piece := text(body, "delta", at):
             self.more(opened, items.PARAGRAPH * bool(opened.length and paragraph != item.paragraph) + piece)
@@ -127,7 +128,8 @@ class Decoder(StreamDecoder):
 
     def _read_added(self, item: _Item, fields: JsonObject, at: str) -> None:
         kind = item.kind = kind_of(fields, at)
-        item.at = at
+        item.at, item.id = at, text(dict(fields), "id", at)
+        self.keeping(len(item.id))
         if kind == "message":
             item.fields = fields | {"status": None}
             self.keeping(len(dump(fields)))

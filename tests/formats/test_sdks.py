@@ -9,6 +9,8 @@ import pytest
 from google.genai import errors as gemini_errors
 
 import dragoman
+from dragoman.context import Context, pack
+from dragoman.formats import FORMATS as NUMBERS
 from support import providers
 from support.checks import losses
 from support.gateway import Gateway
@@ -175,3 +177,15 @@ def test_geminis_signature_on_a_chat_call_returns_to_that_call(client, stream, m
     talk.answer(talk.ask(stream=stream), "north shed")
     talk.ask(stream=stream)
     assert gateway.sent[-1]["messages"][1] == {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+@pytest.mark.parametrize("wire", FORMATS)
+def test_a_stream_that_is_rewritten_in_its_own_format_says_the_same(wire):
+    reply = Reply("Looking.", [("c1", TOOL, {"code": "K1"})], "Hm.", signature("own"))
+    # Anything to restore stops a stream from passing through as it came.
+    context = pack(Context(NUMBERS[wire], NUMBERS[wire], call_ids={"on the wire": "the client's"}))
+    (answer, last) = dragoman.translate_stream([providers.stream(wire, reply)], context=context)
+    data = answer.chunk + last.chunk
+    seen = CLIENTS[wire](lambda *_: (200, dict(answer.http.headers), data)).ask(stream=True)
+    assert seen == Seen("Looking.", "Hm.", [(TOOL, {"code": "K1"})], STOPS[wire]["call"], (100, 60, 30))
+    assert signature("own").encode() in data

@@ -76,6 +76,8 @@ def test_later_conditions_win(tmp_path: Path) -> None:
         ("a.toml", "[schema]\nkeywords = ['type']", "`keywords` must include anyOf"),
         ("a.toml", "[[when]]\nrequest.tools.max_count = -1", "at `$.when[0].request.tools.max_count`"),
         ("a.toml", "[[when]]\nmodel = '('", "`model` is no regular expression"),
+        ("a.toml", "request.ranges.top_p = [1, 0]", "the range of `top_p` must be the least and then"),
+        ("a.toml", "request.thinking.budget = [9]", "`budget` must be empty"),
         ("a.toml", "formats = ['openai']", "unknown format 'openai'"),
         ("a.toml", "extends = 'OpenAI'", "it extends 'OpenAI', and the profiles are a, anthropic"),
         ("openai.toml", "extends = 'openai'", "needs no `extends`"),

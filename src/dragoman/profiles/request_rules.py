@@ -143,6 +143,10 @@ class ThinkingRules(_Table, frozen=True):
     # Settings in the target's own format pass as they are, since the model is not known.
     trust_own: bool = False
 
+    def __post_init__(self) -> None:
+        if len(self.budget) == 1 or sorted(self.budget) != list(self.budget):
+            raise ValueError("`budget` must be empty, or the least and then the most")
+
 
 class CacheRules(_Table, frozen=True):
     # What can hold a marker.
@@ -200,3 +204,8 @@ class RequestRules(_Table, frozen=True):
     tools: ToolRules = ToolRules()
     thinking: ThinkingRules = ThinkingRules()
     cache: CacheRules = CacheRules()
+
+    def __post_init__(self) -> None:
+        for name, bounds in [*self.ranges.items(), *self.while_thinking.items()]:
+            if isinstance(bounds, tuple) and not bounds[0] <= bounds[1]:
+                raise ValueError(f"the range of `{name}` must be the least and then the most")

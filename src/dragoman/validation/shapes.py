@@ -11,7 +11,6 @@ Options: TypeAlias = dict[str, Json] | None
 
 # Any string, as against a few literal ones.
 TEXT = "text"
-KINDS = ("object", "array", "string", TEXT, "number", "boolean", "null")
 _KINDS_OF_TYPE = {"integer": ("number",), "string": ("string", TEXT)}
 _KIND_OF_CLASS = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
 
