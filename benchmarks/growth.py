@@ -15,13 +15,14 @@ OPEN_STREAMS = 1_000
 
 
 def measured(rpc, messages, warm_up, seconds):
-    """On a new server: the median seconds of a call, and by how much the largest peak of a process rose."""
+    """On a new server: the median seconds and the CPU seconds of a call, and how the peaks rose."""
     with dragoman() as server:
         load(server, rpc, warm_up, concurrency=8, seconds=0.2)
         before = server.peak_mb()
         run = load(server, rpc, messages, seconds=seconds)
         front, *workers = (peak - then for peak, then in zip(server.peak_mb(), before, strict=True))
-        return run["p50"], f"{front:.1f}", f"{max(workers):.1f}"
+        cpu_seconds = (run["front"] + sum(run["workers"])) / run["calls"]
+        return run["p50"], cpu_seconds, f"{front:.1f}", f"{max(workers):.1f}"
 
 
 async def memory_with_open_streams(server):
@@ -40,16 +41,16 @@ async def memory_with_open_streams(server):
 
 def main():
     peaks = ("Front's peak, added MB", "Worker's peak, added MB")
-    rows = [("Request", "ms", "ms for each MB", *peaks)]
+    rows = [("Request", "ms", "CPU ms for each MB", *peaks)]
     for name, size in (("100 kB", MB // 10), ("1 MB", MB), ("10 MB", 10 * MB)):
-        seconds, *memory = measured("Translate", [request(size, tools=20)], [request(0, tools=20)], 3)
-        rows.append((name, f"{1000 * seconds:.1f}", f"{1000 * seconds * MB / size:.1f}", *memory))
+        seconds, cpu, *memory = measured("Translate", [request(size, tools=20)], [request(0, tools=20)], 3)
+        rows.append((name, f"{1000 * seconds:.1f}", f"{1000 * cpu * MB / size:.1f}", *memory))
     table(*rows)
 
-    rows = [("Stream", "s", "µs for each event", *peaks)]
+    rows = [("Stream", "s", "CPU µs for each event", *peaks)]
     for events in (10_000, 100_000):
-        seconds, *memory = measured("TranslateStream", stream(events), stream(10), 0)
-        rows.append((f"{events:,} events", f"{seconds:.2f}", f"{1e6 * seconds / events:.0f}", *memory))
+        seconds, cpu, *memory = measured("TranslateStream", stream(events), stream(10), 0)
+        rows.append((f"{events:,} events", f"{seconds:.2f}", f"{1e6 * cpu / events:.0f}", *memory))
     table(*rows)
 
     with dragoman() as server:

@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     spent = ("Front µs", "Workers µs", "Generator µs")
-    rates = [("Request", "Echo calls/s", "Translate calls/s", "Share", *spent)]
+    rates = [("Request", "Echo calls/s", "Translate calls/s", "Share", "Echo µs", *spent)]
     latencies = [("Request", "Alone p50 ms", "Alone p99 ms", "Saturated p50 ms", "Saturated p99 ms")]
     with echo_server() as echo, dragoman() as server:
         for name, (size, tools) in WORKLOADS.items():
@@ -43,16 +43,9 @@ def main():
                 (echo, server), options.rounds, *calls, concurrency=CONCURRENCY, seconds=options.seconds
             )
             alone = load(server, *calls, seconds=options.seconds)
-            share = f"{rate(full) / rate(bare):.0%}"
-            rates.append(
-                (
-                    name,
-                    f"{rate(bare):,.0f}",
-                    f"{rate(full):,.0f}",
-                    share,
-                    *cpu_microseconds(full, full["calls"]),
-                )
-            )
+            speeds = (f"{rate(bare):,.0f}", f"{rate(full):,.0f}", f"{rate(full) / rate(bare):.0%}")
+            echo_cpu = cpu_microseconds(bare, bare["calls"])[0]
+            rates.append((name, *speeds, echo_cpu, *cpu_microseconds(full, full["calls"])))
             latencies.append(
                 (name, *(f"{1000 * run[cut]:.2f}" for run in (alone, full) for cut in ("p50", "p99")))
             )

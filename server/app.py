@@ -23,19 +23,23 @@ from dragoman.server.workers.protocol import Setup
 
 # It is on by default, and lets a second server bind the same port in silence.
 _NO_PORT_REUSE = ("grpc.so_reuseport", 0)
+_MIN_BACKLOG = 10_000
 
 _log = structlog.get_logger()
 
 
 def grpc_options(limits: Limits) -> list[tuple[str, int]]:
-    backlog = limits.max_calls + limits.max_streams
+    backlog = max(limits.max_calls + limits.max_streams, _MIN_BACKLOG)
     return [
         _NO_PORT_REUSE,
         # gRPC's own refusal has no Failure, so it is kept for messages far past the limit.
         ("grpc.max_receive_message_length", 2 * limits.max_message_mib * MIB),
-        # By default gRPC cancels calls at random once 1,000 wait to be accepted.
+        # By default gRPC cancels calls at random once 1,000 wait to be accepted, and gives no cause.
         ("grpc.server.max_pending_requests", backlog),
         ("grpc.server.max_pending_requests_hard_limit", backlog + 1000),
+        # Left to itself, gRPC lets each stream send megabytes ahead of what has been read.
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", 256 * 1024),
         # A peer that vanished would hold its streams for two hours.
         ("grpc.keepalive_time_ms", 60_000),
         ("grpc.keepalive_permit_without_calls", 1),

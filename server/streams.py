@@ -2,7 +2,7 @@
 
 import asyncio
 
-from dragoman.diagnostics import failure
+from dragoman.diagnostics import DragomanError, failure
 from dragoman.pipeline.checks import Checking, CheckJob
 from dragoman.pipeline.replies import reply_context
 from dragoman.pipeline.streams import StreamTranslator
@@ -16,6 +16,7 @@ from dragoman.v1 import service_pb2 as api
 
 # A long input is fed in pieces of a few milliseconds, between which other calls are served.
 _PIECE_LENGTH = 16 * 1024
+_CHECK_OVERHEAD_BYTES = 512
 
 
 class CheckFailed(Exception):
@@ -33,6 +34,8 @@ class Stream:
         self._limits, self._pool = limits, pool
         self._translator: StreamTranslator | None = None
         self._losses = 0
+        # The checks wait for the last answer.
+        self._checks_size = 0
 
     def see(self, data: bytes) -> None:
         if self._translator is None:
@@ -85,10 +88,17 @@ class Stream:
         try:
             job = next(work)
             while True:
-                job = work.send(await self._check(job))
+                result = await self._check(job)
+                self._checks_size += result.ByteSize() + _CHECK_OVERHEAD_BYTES
+                fits = self._checks_size <= self._limits.max_stream_mib * MIB
+                job = work.send(result) if fits else work.throw(self._too_many_checks())
         except StopIteration as done:
             answer: api.TranslateStreamResponse = done.value
             return answer
+
+    def _too_many_checks(self) -> DragomanError:
+        limit = f"{self._limits.max_stream_mib} MiB (--max-stream-mib)"
+        return failure(pb.CODE_LIMIT_EXCEEDED, "", f"the stream's checks take more than the limit of {limit}")
 
     async def _check(self, job: CheckJob) -> api.ValidateResponse:
         if self._losses >= MAX_LOSSES_OF_A_CALL:

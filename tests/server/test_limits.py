@@ -5,9 +5,12 @@ import json
 import grpc
 import pytest
 
+from dragoman.context import Context, Contract, ToolRecord, pack
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api
 from support.calls import (
+    ANTHROPIC,
+    CHAT,
     PERSON,
     OpenStream,
     chat_event,
@@ -90,6 +93,28 @@ def test_stream_buffer(tight):
     assert cause.code == pb.CODE_LIMIT_EXCEEDED
     assert f"{2**20} bytes" in cause.message
     assert answers[-1].failed
+
+
+def test_checks_count_towards_the_stream_buffer(tight):
+    def tool_use(index):
+        opening = {"type": "tool_use", "id": f"toolu_{index}", "name": "note", "input": {}}
+        arguments = {"type": "input_json_delta", "partial_json": json.dumps({"text": "x" * 300_000})}
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        yield {"type": "content_block_delta", "index": index, "delta": arguments}
+        yield {"type": "content_block_stop", "index": index}
+
+    events = [
+        {"type": "message_start", "message": {"id": "msg_1"}},
+        *(e for n in range(5) for e in tool_use(n)),
+    ]
+    context = pack(Context(CHAT, ANTHROPIC, tools={"note": ToolRecord("note", contract=Contract("{}"))}))
+    texts = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    answers = list(
+        tight.TranslateStream(api.TranslateStreamRequest(context=context, text=text) for text in texts)
+    )
+    assert any("checks take more" in item.message for answer in answers for item in answer.diagnostics)
+    assert answers[-1].failed
+    assert [check.call_id for check in answers[-1].checks] == ["toolu_0", "toolu_1", "toolu_2"]
 
 
 def test_diagnostics_past_the_limit_are_counted_by_code(tight):
