@@ -29,6 +29,7 @@ _STREAM = "TranslateStream"
 _FIRST_MESSAGE_SECONDS = 1
 # A client cancels at its deadline, which this side's clock may put a little later.
 _DEADLINE_SLACK_SECONDS = 0.05
+_CANCELLATION_LAG_SECONDS = 0.001
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
@@ -90,6 +91,9 @@ class Service:
                 stream.see(data)
                 self._admission.check_size(data)
                 await _write(context, await stream.answer(data))
+            # A cancellation first looks like the end of the input. Writing before it has arrived
+            # would run the checks for nobody, and gRPC leaks a little on each such write.
+            await asyncio.sleep(_CANCELLATION_LAG_SECONDS)
             await _write(context, await stream.last_answer())
         except CheckFailed as check:
             return check.outcome
