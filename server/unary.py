@@ -1,11 +1,13 @@
 """Decides where each unary call runs: here, in one worker, or in all of them."""
 
+from functools import partial
 from typing import NoReturn
 
 from dragoman.profiles import Profiles
 from dragoman.server.admission import Admission
 from dragoman.server.answers import Answers
 from dragoman.server.batches import Batch
+from dragoman.server.bunching import Buncher
 from dragoman.server.outcomes import Outcome
 from dragoman.server.settings import Limits
 from dragoman.server.settlements import KnownSettlements, NeedsWorker
@@ -21,6 +23,7 @@ class UnaryCalls:
         self._answers = Answers(profiles, limits.max_diagnostics)
         self._limits, self._admission, self._pool = limits, admission, pool
         self._known = KnownSettlements()
+        self._buncher = Buncher[Outcome]()
 
     async def answer(self, rpc: str, data: bytes) -> Outcome:
         self._admission.check_size(data)
@@ -29,7 +32,7 @@ class UnaryCalls:
         small = rpc == "Translate" and len(data) <= _MAX_INLINE_BYTES
         if small:
             try:
-                return self._answers.translate(data, _refuse_check, self._known.settle)
+                return await self._buncher.run(partial(self._translate_here, data))
             except NeedsWorker:
                 pass
         self._admission.enter_call(len(data))
@@ -42,6 +45,9 @@ class UnaryCalls:
         for record in outcome.settlements:
             self._known.add(record)
         return outcome
+
+    def _translate_here(self, data: bytes) -> Outcome:
+        return self._answers.translate(data, _refuse_check, self._known.settle)
 
     async def _in_worker(self, call: Call) -> Outcome:
         """A reply is paid for, so it is translated again without the check that cost a worker."""

@@ -1,0 +1,32 @@
+"""Work that is run in a bunch still ends as its own."""
+
+import asyncio
+
+from dragoman.server.bunching import Buncher
+
+
+def test_each_gets_its_own_result_and_cancelled_work_is_not_run():
+    ran = []
+
+    def inverse(number):
+        ran.append(number)
+        return 1 / number
+
+    async def bunch():
+        buncher = Buncher()
+        tasks = [asyncio.create_task(buncher.run(lambda n=n: inverse(n))) for n in (1, 0, 2, 4)]
+        await asyncio.sleep(0)
+        tasks[2].cancel()
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    one, zero, cancelled, four = asyncio.run(bunch())
+    assert (one, four, ran) == (1, 0.25, [1, 0, 4])
+    assert (type(zero), type(cancelled)) == (ZeroDivisionError, asyncio.CancelledError)
+
+
+def test_work_that_comes_alone_is_run():
+    async def one_by_one():
+        buncher = Buncher()
+        return [await buncher.run(lambda n=n: n) for n in range(30)]
+
+    assert asyncio.run(one_by_one()) == list(range(30))
