@@ -1,14 +1,13 @@
 """From a schema's text to its validator, through a cache."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Lock
 
 import jsonschema_rs as rs
 
 from dragoman.diagnostics import DragomanError, failure
 from dragoman.jsontext import Json, JsonError, parse
+from dragoman.schema.cache import BoundedCache
 from dragoman.schema.compiled import engine, limits
 from dragoman.schema.compiled.causes import bad_schema
 from dragoman.schema.compiled.parts import Parts
@@ -31,37 +30,22 @@ class SchemaCache:
     """Keeps the most recently used schemas. Refusals are kept too, since a batch repeats them."""
 
     def __init__(self, max_entries: int, max_characters: int) -> None:
-        self._max_entries, self._max_characters = max_entries, max_characters
-        self._entries: OrderedDict[tuple[str, bool], CompiledSchema | DragomanError] = OrderedDict()
-        self._characters = 0
-        self._lock = Lock()
+        self._kept: BoundedCache[tuple[str, bool], CompiledSchema | DragomanError]
+        self._kept = BoundedCache(max_entries, max_characters)
 
     def compile(self, text: str, assert_formats: bool = True) -> CompiledSchema:
         """Raises CODE_BAD_SCHEMA or CODE_LIMIT_EXCEEDED, with a pointer into the schema."""
         key = (text, assert_formats)
-        try:
-            entry = self._entries[key]
-            self._entries.move_to_end(key)
-        except KeyError:
+        if (entry := self._kept.get(key)) is None:
             try:
                 entry = _compile(text, assert_formats)
             except DragomanError as error:
                 entry = DragomanError(error.code, error.diagnostics)
-            self._keep(key, entry)
+            self._kept.keep(key, entry, len(text))
         if isinstance(entry, DragomanError):
             # A new one each time: callers add to the error that they catch.
             raise DragomanError(entry.code, entry.diagnostics)
         return entry
-
-    def _keep(self, key: tuple[str, bool], entry: CompiledSchema | DragomanError) -> None:
-        with self._lock:
-            if key in self._entries or len(key[0]) > self._max_characters:
-                return
-            self._entries[key] = entry
-            self._characters += len(key[0])
-            while len(self._entries) > self._max_entries or self._characters > self._max_characters:
-                (text, _), _ = self._entries.popitem(last=False)
-                self._characters -= len(text)
 
 
 compile_schema = SchemaCache(max_entries=512, max_characters=limits.MAX_SCHEMA_CHARACTERS).compile
