@@ -31,6 +31,8 @@ spec:
             # The default counts the node's cores, not the container's share.
             - {name: DRAGOMAN_WORKERS, value: "2"}
             - {name: DRAGOMAN_WORKER_MEMORY_MIB, value: "1024"}
+            # A worker needs up to ten times a message's size.
+            - {name: DRAGOMAN_MAX_MESSAGE_MIB, value: "64"}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: health, containerPort: 50052}

@@ -59,9 +59,14 @@ class Admission:
 
 def _read_tokens(file: Path) -> frozenset[bytes]:
     try:
-        tokens = file.read_text(encoding="utf-8-sig").split()
+        lines = [line.split() for line in file.read_text(encoding="utf-8-sig").splitlines()]
     except (OSError, UnicodeDecodeError):
         raise CannotStart(f"cannot read {file} as a text file of tokens") from None
+    for number, words in enumerate(lines, 1):
+        # Each word of a comment would be a token that anyone can guess.
+        if len(words) > 1 or "".join(words).startswith("#"):
+            raise CannotStart(f"{file}, line {number}: a line holds one token, with no spaces and no comment")
+    tokens = [word for words in lines for word in words]
     if not tokens:
         raise CannotStart(f"{file} holds no token")
     return frozenset(map(_digest, tokens))

@@ -86,6 +86,8 @@ async def serve(settings: Settings) -> None:
             **{name: str(place) for name, place in addresses.items()},
             workers=pool.size,
             tls=bool(credentials),
+            client_certificates=bool(settings.tls_client_ca),
+            tokens=bool(settings.token_file),
         )
         await stopping.wait()
         _log.info("draining")

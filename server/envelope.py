@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from dragoman.context import unpack
+from dragoman.context import formats_in
 from dragoman.diagnostics import DragomanError, failure
 from dragoman.pipeline.translate import is_request
 from dragoman.v1 import diagnostics_pb2 as pb
@@ -112,7 +112,6 @@ def _read_routing(call: api.TranslateRequest, data: bytes, start: int, end: int)
 def pair_of(call: api.TranslateRequest) -> tuple[int, int]:
     source, target = call.source or call.ir.source, call.target
     if not (source and target) and call.context and not is_request(call):
-        with suppress(DragomanError):
-            context = unpack(call.context)
-            return source or context.provider, target or context.client
+        provider, client = formats_in(call.context)
+        return source or provider, target or client
     return source, target

@@ -24,6 +24,8 @@ _STATUS = {
     pb.CODE_STORED_STATE: code_pb2.FAILED_PRECONDITION,
     pb.CODE_RULE_BROKEN: code_pb2.FAILED_PRECONDITION,
     pb.CODE_INTERNAL: code_pb2.INTERNAL,
+    pb.CODE_OVERLOADED: code_pb2.RESOURCE_EXHAUSTED,
+    pb.CODE_UNAUTHENTICATED: code_pb2.UNAUTHENTICATED,
 }
 
 
@@ -32,13 +34,13 @@ class Overloaded(DragomanError):
 
     def __init__(self, cause: str) -> None:
         message = f"the server is overloaded: {cause}"
-        super().__init__(pb.CODE_LIMIT_EXCEEDED, [diagnostic(pb.CODE_LIMIT_EXCEEDED, "", message)])
+        super().__init__(pb.CODE_OVERLOADED, [diagnostic(pb.CODE_OVERLOADED, "", message)])
 
 
 class Unauthenticated(DragomanError):
     def __init__(self) -> None:
         message = "send a token that this server knows, in the metadata `authorization: Bearer TOKEN`"
-        super().__init__(pb.CODE_BAD_CALL, [diagnostic(pb.CODE_BAD_CALL, "", message)])
+        super().__init__(pb.CODE_UNAUTHENTICATED, [diagnostic(pb.CODE_UNAUTHENTICATED, "", message)])
 
 
 def status_of(error: DragomanError, call: TranslateRequest) -> status_pb2.Status:
@@ -49,10 +51,7 @@ def status_of(error: DragomanError, call: TranslateRequest) -> status_pb2.Status
     room = (_MAX_METADATA_BYTES - len(quote(message, safe=" "))) * 3 // 4 - len(message.encode())
     status = status_pb2.Status(code=_STATUS.get(error.code, code_pb2.INVALID_ARGUMENT), message=message)
     status.details.add().Pack(_failure(error, room))
-    if isinstance(error, Unauthenticated):
-        status.code = code_pb2.UNAUTHENTICATED
-    elif isinstance(error, Overloaded):
-        status.code = code_pb2.RESOURCE_EXHAUSTED
+    if isinstance(error, Overloaded):
         advice = error_details_pb2.RetryInfo()
         advice.retry_delay.FromMilliseconds(_RETRY_MILLISECONDS)
         status.details.add().Pack(advice)
@@ -65,6 +64,10 @@ def _give_payload(error: DragomanError, call: TranslateRequest) -> None:
         body = ir.ApiError(
             kind=ir.ERROR_KIND_OVERLOADED, status=503, message=str(error), retry_after_seconds=1
         )
+        error.payload, error.http = encode_error(body, client, Http())
+    elif isinstance(error, Unauthenticated) and client in FORMAT_NAMES:
+        # The token is the gateway's, so its client can do nothing about it.
+        body = ir.ApiError(kind=ir.ERROR_KIND_INTERNAL, message="The gateway could not use its translator.")
         error.payload, error.http = encode_error(body, client, Http())
     address_to_client(error, client, of_request=is_request(call))
 

@@ -17,6 +17,8 @@ from dragoman.v1 import service_pb2 as api
 # A long input is fed in pieces of a few milliseconds, between which other calls are served.
 _PIECE_LENGTH = 16 * 1024
 _CHECK_OVERHEAD_BYTES = 512
+# A stream's context is opened in this process, which has no limit on its memory.
+_MAX_CONTEXT_MIB = 8
 
 
 class CheckFailed(Exception):
@@ -61,6 +63,10 @@ class Stream:
         return answer.SerializeToString()
 
     def _begin(self, first: api.TranslateStreamRequest) -> StreamTranslator:
+        if len(first.context) > _MAX_CONTEXT_MIB * MIB:
+            raise failure(
+                pb.CODE_LIMIT_EXCEEDED, "", f"a stream's context has a limit of {_MAX_CONTEXT_MIB} MiB"
+            )
         context = reply_context(first.context, first.source, first.target)
         self.tally.pair = (context.provider, context.client)
         self.routing = api.TranslateStreamRequest(
@@ -72,10 +78,14 @@ class Stream:
     async def _feed_the_rest(
         self, translator: StreamTranslator, given: str | bytes, answer: api.TranslateStreamResponse
     ) -> None:
-        texts, chunks = [answer.text], [answer.chunk]
+        texts, chunks, size = [answer.text], [answer.chunk], 0
         for start in range(_PIECE_LENGTH, len(given), _PIECE_LENGTH):
             await asyncio.sleep(0)
             more = await self._drive(translator.feed(given[start : start + _PIECE_LENGTH]))
+            size += more.ByteSize()
+            if size > self._limits.max_message_mib * MIB:
+                limit = f"{self._limits.max_message_mib} MiB (--max-message-mib)"
+                raise failure(pb.CODE_LIMIT_EXCEEDED, "", f"the answer would pass the limit of {limit}")
             texts.append(more.text)
             chunks.append(more.chunk)
             answer.diagnostics.extend(more.diagnostics)

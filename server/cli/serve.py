@@ -1,6 +1,8 @@
 """`dragoman serve`."""
 
 import asyncio
+import math
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -16,6 +18,8 @@ from dragoman.server.settings import Address, CannotStart, Limits, Settings, def
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ADDRESS: dict[str, Any] = {"type": Address.parse, "metavar": "HOST:PORT"}
+# Click takes an empty variable for an unset one, which would turn these off in silence.
+_GUARDS = ("token_file", "tls_cert", "tls_key", "tls_client_ca")
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
@@ -35,7 +39,14 @@ def _limit(flag: str, meaning: str, kind: "click.ParamType[Any] | None" = None) 
     return _setting(flag, meaning, default=default, type=kind or click.IntRange(1, 2**30), metavar="N")
 
 
-@click.command()
+_EXAMPLES = """\b
+Examples:
+  dragoman serve --listen 0.0.0.0:50051 --metrics-listen 0.0.0.0:9464
+  dragoman serve --tls-cert chain.pem --tls-key key.pem --token-file tokens.txt
+"""
+
+
+@click.command(epilog=_EXAMPLES)
 @_setting("--listen", "Where to serve gRPC.", default="127.0.0.1:50051", **_ADDRESS)
 @_setting(
     "--health-listen", "A plaintext port for health checks. With TLS, by default the next port.", **_ADDRESS
@@ -79,6 +90,12 @@ def _limit(flag: str, meaning: str, kind: "click.ParamType[Any] | None" = None) 
 @_limit("--max-diagnostics", "Diagnostics in one list; the rest are counted by code.")
 def serve(log_level: str, **given: Any) -> None:
     """Runs the gRPC service."""
+    for name in _GUARDS:
+        if os.environ.get(variable := f"DRAGOMAN_{name.upper()}") == "" and given[name] is None:
+            raise Misuse(f"{variable} is empty; unset it to serve without it")
+    for name in ("drain_seconds", "worker_cpu_seconds"):
+        if not math.isfinite(given[name]):
+            raise Misuse(f"--{name.replace('_', '-')} must be a finite number")
     limits = Limits(**{limit.name: given.pop(limit.name) for limit in fields(Limits)})
     configure_logging(log_level)
     try:

@@ -76,6 +76,7 @@ def translate_stream(
     chunks: Iterable[bytes] | Iterable[str], *, source: str = "", target: str = "", context: bytes = b""
 ) -> Iterator[api.TranslateStreamResponse]:
     """One answer for each chunk, and a last one with the usage and the checks."""
+    _refuse_one_for_many(chunks, "chunks")
     translator = StreamTranslator(source=source, target=target, context=context)
     yield from map(translator.feed, chunks)
     yield translator.finish()
@@ -135,6 +136,7 @@ def lower_schema(
     profiles: Profiles | None = None,
 ) -> api.LowerSchemaResponse:
     """Lowers one schema, for callers that build their own requests."""
+    _refuse_one_for_many(examples, "examples")
     call = api.LowerSchemaRequest(schema=schema, profile=profile, policy=policy, examples=examples)
     return lowering.lower_schema(call, profiles or built_in())
 
@@ -148,6 +150,13 @@ def _format(name: str) -> Format.ValueType:
     return format_named(name) if name else FORMAT_UNSPECIFIED
 
 
+def _refuse_one_for_many(given: object, name: str) -> None:
+    if isinstance(given, str | bytes):
+        raise TypeError(f"`{name}` takes several, so put this one in a list")
+
+
 def _encodable(text: str) -> str:
     """Half a surrogate pair becomes its JSON escape, which is then replaced and reported."""
+    if not isinstance(text, str):
+        raise TypeError(f"expected text, not {type(text).__name__}")
     return text.encode(errors="backslashreplace").decode()

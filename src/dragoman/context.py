@@ -4,6 +4,7 @@ The layout is one byte of version, a CRC-32 of the rest, and MessagePack. Field 
 of the format: add fields with defaults, and never rename or reuse one.
 """
 
+from contextlib import suppress
 from zlib import crc32
 
 import msgspec
@@ -56,6 +57,11 @@ class Context(msgspec.Struct, omit_defaults=True):
     seed: int = 0
 
 
+class _Formats(msgspec.Struct):
+    client: Format.ValueType = FORMAT_UNSPECIFIED
+    provider: Format.ValueType = FORMAT_UNSPECIFIED
+
+
 def qualified(namespace: str, name: str) -> str:
     return f"{namespace}.{name}" if namespace else name
 
@@ -83,3 +89,12 @@ def unpack(packed: bytes) -> Context:
     if not formats_known or context.unknown_fields not in UnknownFields.values():
         raise failure(CODE_BAD_CONTEXT, "", "the context names a format or policy that this release lacks")
     return context
+
+
+def formats_in(packed: bytes) -> tuple[Format.ValueType, Format.ValueType]:
+    """The provider's and the client's, or unset. The rest is skipped, so this is cheap for any context."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        named = msgspec.msgpack.decode(memoryview(packed)[5:], type=_Formats)
+        if named.provider in Format.values() and named.client in Format.values():
+            return named.provider, named.client
+    return FORMAT_UNSPECIFIED, FORMAT_UNSPECIFIED

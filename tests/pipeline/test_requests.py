@@ -186,3 +186,17 @@ def test_a_result_inside_a_result_is_not_handed_out_as_ir():
         block = {"type": "tool_result", "tool_use_id": "c", "content": [block]}
     payload = json.dumps(request(ANTHROPIC, messages=[{"role": "user", "content": [block]}]))
     assert refusal(payload, source=ANTHROPIC, include_ir=True).code == pb.CODE_BAD_REQUEST
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: dragoman.translate({}, source=CHAT, target=GEMINI),
+        lambda: dragoman.lower_schema("{}", profile="openai", examples="12"),
+        lambda: list(dragoman.translate_stream(b"data:", source=CHAT, target=GEMINI)),
+        lambda: dragoman.validate_request(b"{}", format=CHAT),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_not_misread(mistake):
+    with pytest.raises(TypeError):
+        mistake()

@@ -189,9 +189,10 @@ def test_a_plan_takes_any_value_in_either_direction(random: Random, profile: str
     if result.settled.example_plan:
         plan, other = load_plan(result.settled.example_plan), any_document(random, lossless=False)
         for value in (guess(random, other, other), guess(random, result.wire, result.wire)):
-            plan.to_wire(value)
-            plan.restore(value)
-            plan.wire_path(value, random.choice(["", "/a", "/0/value", "/value/1/a"]))
+            before = dump(value)
+            assert parse(dump([plan.to_wire(value), plan.restore(value).value]))
+            assert plan.wire_path(value, random.choice(["", "/a", "/0/value", "/value/1/a"]))[:1] in ("", "/")
+            assert dump(value) == before
 
 
 @given(SEEDS)

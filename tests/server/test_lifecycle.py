@@ -64,12 +64,20 @@ def test_a_port_in_use_is_named(flag):
         (["--tls-cert={folder}/empty"], "both --tls-cert and --tls-key"),
         (["--tls-cert={folder}/empty", "--tls-key={folder}/empty"], "not a certificate"),
         (["--token-file={folder}/empty"], "holds no token"),
+        (["--token-file={folder}/commented"], "line 2: a line holds one token"),
+        (["--worker-cpu-seconds=nan"], "must be a finite number"),
     ],
 )
 def test_a_bad_setting_is_explained(tmp_path, flags, words):
     (tmp_path / "mine.toml").write_text("formatz = []")
     (tmp_path / "empty").touch()
+    (tmp_path / "commented").write_text("first\nsecond  # billing team\n")
     assert words in _complaint(*(flag.format(folder=tmp_path) for flag in flags))
+
+
+def test_an_empty_variable_does_not_turn_a_guard_off(monkeypatch):
+    monkeypatch.setenv("DRAGOMAN_TOKEN_FILE", "")
+    assert "DRAGOMAN_TOKEN_FILE is empty" in _complaint("--listen=127.0.0.1:0")
 
 
 def test_every_flag_has_a_variable_and_is_documented(pytestconfig):

@@ -8,11 +8,14 @@ import pytest
 from dragoman.context import Context, Contract, ToolRecord, pack
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api
+from dragoman.v1.common_pb2 import FORMAT_GEMINI as GEMINI
+from dragoman.v1.service_pb2_grpc import TranslationServiceStub
 from support.calls import (
     ANTHROPIC,
     CHAT,
     PERSON,
     OpenStream,
+    channel_to,
     chat_event,
     endless_check,
     metric,
@@ -85,6 +88,23 @@ def test_batch_size(tight):
     assert len(tight.BatchValidate(api.BatchValidateRequest(requests=[output("1", "{}")] * 3)).results) == 3
     refused = refusal(tight.BatchValidate, api.BatchValidateRequest(requests=[output("1", "{}")] * 4))
     assert _names_its_limit(refused, "3 items (--max-batch-items)")
+
+
+def test_a_streams_context(server):
+    with channel_to(server.address) as channel:
+        messages = stream_of(chat_event("Hi."), context=bytes(8 * 2**20 + 1))
+        assert _names_its_limit(refusal(TranslationServiceStub(channel).TranslateStream, messages), "8 MiB")
+
+
+def test_a_streams_answer(tight):
+    first = "data: " + json.dumps({"id": "x" * 2000, "choices": [{"delta": {}}]}) + "\n\n"
+    message = api.TranslateStreamRequest(source=CHAT, target=GEMINI, text=first + chat_event("x") * 2000)
+    assert _names_its_limit(refusal(tight.TranslateStream, iter([message])), "1 MiB (--max-message-mib)")
+
+
+def test_a_damaged_context_fails_the_batch_that_shares_it(tight):
+    batch = api.BatchValidateRequest(requests=[output("1")], context=b"damaged")
+    assert refusal(tight.BatchValidate, batch).failure.code == pb.CODE_BAD_CONTEXT
 
 
 def test_stream_buffer(tight):

@@ -87,7 +87,9 @@ def test_a_slow_reader_slows_the_sender(server):
             sender, before = asyncio.create_task(send(call)), 0
             while not sent or sent != before:
                 before = sent
-                await asyncio.sleep(1)
+                # The server has time for these, so it is not what keeps the sender waiting.
+                for _ in range(200):
+                    await TranslationServiceStub(channel).ListProfiles(api.ListProfilesRequest())
             lengths = [len(streamed_text([answer])) async for answer in call]
             await sender
             return before, sum(lengths)

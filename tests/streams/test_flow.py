@@ -210,3 +210,11 @@ def test_streams_without_an_id_get_one_that_differs_from_turn_to_turn():
         return response_in(ANTHROPIC, run_stream(frames(BEDROCK, Reply("Hi.")), context=context)[0]).id
 
     assert reply_id("One.") == reply_id("One.") != reply_id("Two.")
+
+
+@pytest.mark.parametrize(
+    "event", [{"candidates": [{"content": {"parts": [{"text": "x"}] * 60_000}}]}, {"responseId": "x" * 3000}]
+)
+def test_an_event_that_would_be_costly_to_translate_is_refused(event):
+    _, found, last = run_stream([providers.frame(GEMINI, event)], source=GEMINI, target=CHAT)
+    assert (names(found), last.failed) == (["LIMIT_EXCEEDED"], True)

@@ -4,6 +4,7 @@ import { type Code, type Diagnostic, type Failure, FailureSchema, type Http } fr
 /** A call that the service refused. Other failures, such as a missed deadline, stay ConnectErrors. */
 export class DragomanError extends Error {
   override readonly name = "DragomanError";
+  declare readonly cause: ConnectError;
   readonly code: Code;
   readonly diagnostics: Diagnostic[];
   /** An error body in the client's format, ready to send on. Empty when no client's format is known. */

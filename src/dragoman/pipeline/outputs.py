@@ -5,7 +5,7 @@ from functools import lru_cache
 from dragoman.context import Context, Contract, unpack
 from dragoman.diagnostics import failure
 from dragoman.v1.diagnostics_pb2 import CODE_BAD_CALL
-from dragoman.v1.service_pb2 import BatchValidateRequest, OutputCheck, ValidateResponse
+from dragoman.v1.service_pb2 import BatchValidateRequest, OutputCheck, UnknownFields, ValidateResponse
 from dragoman.validation import check_output
 
 
@@ -17,6 +17,8 @@ class OutputChecker:
         self._batch_schema = batch.schema if batch is not None and batch.HasField("schema") else None
         self._batch_context = batch.context if batch is not None else b""
         self._unpack = lru_cache(maxsize=16)(unpack)
+        if batch is not None and batch.HasField("context"):
+            self._unpack(batch.context)  # Damage there is the call's fault, not an item's.
 
     def check(self, item: OutputCheck) -> ValidateResponse:
         if item.HasField("contract"):
@@ -26,6 +28,8 @@ class OutputChecker:
         else:
             raise failure(CODE_BAD_CALL, "", "give a schema or a context to check the output against")
         unknown_fields = item.unknown_fields
+        if unknown_fields and unknown_fields not in UnknownFields.values():
+            raise failure(CODE_BAD_CALL, "", f"this release knows no `unknown_fields` {unknown_fields}")
         if schema == "":
             raise failure(CODE_BAD_CALL, "", "the schema is empty; {} allows any JSON")
         if schema is not None:

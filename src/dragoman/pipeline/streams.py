@@ -14,11 +14,15 @@ from dragoman.pipeline.checks import Checking, ReplyChecks
 from dragoman.pipeline.errors import as_api_error
 from dragoman.pipeline.stream_restoring import StreamRestorer, must_hold
 from dragoman.v1 import diagnostics_pb2 as pb
+from dragoman.v1 import ir_pb2 as ir
 from dragoman.v1 import service_pb2 as api
 
 MAX_HELD_BYTES = 64 * 2**20
 # A fault that comes with every event must not make the report as long as the stream.
 _MAX_REPORTS_OF_A_CODE = 100
+# An event is translated in one go, and every event that is written may repeat the id and the model.
+_MAX_VALUES_IN_AN_EVENT = 100_000
+_MAX_HEADER_LENGTH = 2048
 
 
 class StreamTranslator:
@@ -26,10 +30,8 @@ class StreamTranslator:
 
     def __init__(self, context: Context, max_held: int = MAX_HELD_BYTES) -> None:
         client = codec_for(context.client, "target")
-        self._decoder, self._encoder = (
-            codec_for(context.provider, "source").stream_decoder(),
-            client.stream_encoder(),
-        )
+        self._decoder = codec_for(context.provider, "source").stream_decoder()
+        self._encoder = client.stream_encoder()
         self._encoder.omit_usage = context.omit_stream_usage
         self._fitting = ReplyFitting(context, client.replies, self._decoder.found)
         self._checks = ReplyChecks(context)
@@ -73,6 +75,8 @@ class StreamTranslator:
             for frame in frames:
                 had_frames = True
                 self._hold_to_limit(len(frame.raw))
+                if len(frame.data) > _MAX_VALUES_IN_AN_EVENT:
+                    _refuse_many_values(frame.data)
                 decoder.take(frame)
                 if self._passes_through and not (decoder.only_usage and self._encoder.omit_usage):
                     # A last frame may lack the empty line, without which a client would drop it.
@@ -111,6 +115,7 @@ class StreamTranslator:
                         yield from restorer.end(event)
                     case "start":
                         self._fitting.fit_header(event.start, data)
+                        _refuse_a_long_header(event.start)
                         restorer.ready.append(event)
                     case _:
                         self._failed = True
@@ -125,10 +130,8 @@ class StreamTranslator:
         self._restorer.ready.clear()
 
     def _hold_to_limit(self, more: int) -> None:
-        if (
-            self._decoder.held + self._sequencer.held + self._restorer.held + self._encoder.held + more
-            > self._max_held
-        ):
+        held = self._decoder.held + self._sequencer.held + self._restorer.held + self._encoder.held
+        if held + more > self._max_held:
             message = f"the stream needs more than its limit of {self._max_held} bytes to be held at once"
             raise failure(pb.CODE_LIMIT_EXCEEDED, "", message)
 
@@ -157,6 +160,18 @@ class StreamTranslator:
             self._answered, answer.http.status = True, 200
             answer.http.headers["content-type"] = encoder.content_type
         return answer
+
+
+def _refuse_many_values(data: bytes) -> None:
+    if data.count(b"{") + data.count(b'":') - data.count(b'\\":') > _MAX_VALUES_IN_AN_EVENT:
+        message = f"an event has more than the limit of {_MAX_VALUES_IN_AN_EVENT} objects and fields"
+        raise failure(pb.CODE_LIMIT_EXCEEDED, "", message)
+
+
+def _refuse_a_long_header(header: ir.Response) -> None:
+    if len(header.id) + len(header.model) > _MAX_HEADER_LENGTH:
+        message = f"the reply's id and model have a limit of {_MAX_HEADER_LENGTH} characters"
+        raise failure(pb.CODE_LIMIT_EXCEEDED, "", message)
 
 
 def _cut_short() -> DragomanError:

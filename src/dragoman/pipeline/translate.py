@@ -1,10 +1,8 @@
 """Translate: tells a request from a response and an error, and sends each on its way."""
 
-from contextlib import suppress
-
 from dragoman.codecs import codec_for
 from dragoman.codecs.shared.reading import ReportedFailure
-from dragoman.context import Context, unpack
+from dragoman.context import Context, formats_in
 from dragoman.diagnostics import DragomanError, diagnostic, failure
 from dragoman.jsontext import is_object
 from dragoman.pipeline.checks import Checker, drive, run_check
@@ -61,9 +59,7 @@ def client_of(call: api.TranslateRequest) -> Format.ValueType:
     """The format of whoever waits for the outcome of this call. Unset if that cannot be told."""
     if is_request(call):
         return source_of(call)
-    with suppress(DragomanError):
-        return unpack(call.context).client or call.target
-    return call.target
+    return formats_in(call.context)[1] or call.target
 
 
 def _kind(call: api.TranslateRequest) -> api.Kind.ValueType:

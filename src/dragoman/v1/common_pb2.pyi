@@ -54,7 +54,7 @@ class _EnforcementEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Enforceme
     ENFORCEMENT_ADVISORY: _Enforcement.ValueType  # 1
     """The schema is guidance: OpenAI Chat without `strict`."""
     ENFORCEMENT_PREFERRED: _Enforcement.ValueType  # 2
-    """Enforce it if it fits as written: a Responses tool that omits `strict`."""
+    """Enforce it if it fits the source's or the target's subset: a Responses tool that omits `strict`."""
     ENFORCEMENT_REQUIRED: _Enforcement.ValueType  # 3
     """The provider must constrain generation: `strict: true`, or any Anthropic output format."""
 
@@ -68,7 +68,7 @@ ENFORCEMENT_UNSPECIFIED: Enforcement.ValueType  # 0
 ENFORCEMENT_ADVISORY: Enforcement.ValueType  # 1
 """The schema is guidance: OpenAI Chat without `strict`."""
 ENFORCEMENT_PREFERRED: Enforcement.ValueType  # 2
-"""Enforce it if it fits as written: a Responses tool that omits `strict`."""
+"""Enforce it if it fits the source's or the target's subset: a Responses tool that omits `strict`."""
 ENFORCEMENT_REQUIRED: Enforcement.ValueType  # 3
 """The provider must constrain generation: `strict: true`, or any Anthropic output format."""
 Global___Enforcement: _TypeAlias = Enforcement  # noqa: Y015

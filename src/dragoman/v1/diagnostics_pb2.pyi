@@ -174,6 +174,10 @@ class _CodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Code.ValueType],
     """The caller's policy rejects the translation."""
     CODE_INTERNAL: _Code.ValueType  # 116
     """A fault of this service."""
+    CODE_OVERLOADED: _Code.ValueType  # 117
+    """The server has too much in progress. The same call may succeed later, or on another replica."""
+    CODE_UNAUTHENTICATED: _Code.ValueType  # 118
+    """The call has no token that the server knows."""
 
 class Code(_Code, metaclass=_CodeEnumTypeWrapper):
     """One code for each thing that can happen; clients match on it. Values will be added."""
@@ -296,6 +300,10 @@ CODE_POLICY_REJECTED: Code.ValueType  # 115
 """The caller's policy rejects the translation."""
 CODE_INTERNAL: Code.ValueType  # 116
 """A fault of this service."""
+CODE_OVERLOADED: Code.ValueType  # 117
+"""The server has too much in progress. The same call may succeed later, or on another replica."""
+CODE_UNAUTHENTICATED: Code.ValueType  # 118
+"""The call has no token that the server knows."""
 Global___Code: _TypeAlias = Code  # noqa: Y015
 
 class _Guarantee:

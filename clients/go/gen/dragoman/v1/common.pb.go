@@ -91,7 +91,7 @@ const (
 	Enforcement_ENFORCEMENT_UNSPECIFIED Enforcement = 0
 	// The schema is guidance: OpenAI Chat without `strict`.
 	Enforcement_ENFORCEMENT_ADVISORY Enforcement = 1
-	// Enforce it if it fits as written: a Responses tool that omits `strict`.
+	// Enforce it if it fits the source's or the target's subset: a Responses tool that omits `strict`.
 	Enforcement_ENFORCEMENT_PREFERRED Enforcement = 2
 	// The provider must constrain generation: `strict: true`, or any Anthropic output format.
 	Enforcement_ENFORCEMENT_REQUIRED Enforcement = 3

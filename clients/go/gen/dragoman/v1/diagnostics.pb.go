@@ -196,6 +196,10 @@ const (
 	Code_CODE_POLICY_REJECTED Code = 115
 	// A fault of this service.
 	Code_CODE_INTERNAL Code = 116
+	// The server has too much in progress. The same call may succeed later, or on another replica.
+	Code_CODE_OVERLOADED Code = 117
+	// The call has no token that the server knows.
+	Code_CODE_UNAUTHENTICATED Code = 118
 )
 
 // Enum value maps for Code.
@@ -256,6 +260,8 @@ var (
 		114: "CODE_LIMIT_EXCEEDED",
 		115: "CODE_POLICY_REJECTED",
 		116: "CODE_INTERNAL",
+		117: "CODE_OVERLOADED",
+		118: "CODE_UNAUTHENTICATED",
 	}
 	Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":            0,
@@ -313,6 +319,8 @@ var (
 		"CODE_LIMIT_EXCEEDED":         114,
 		"CODE_POLICY_REJECTED":        115,
 		"CODE_INTERNAL":               116,
+		"CODE_OVERLOADED":             117,
+		"CODE_UNAUTHENTICATED":        118,
 	}
 )
 
@@ -762,8 +770,7 @@ const file_dragoman_v1_diagnostics_proto_rawDesc = "" +
 	"\rSEVERITY_INFO\x10\x01\x12\x18\n" +
 	"\x14SEVERITY_ENFORCEMENT\x10\x02\x12\x11\n" +
 	"\rSEVERITY_LOSS\x10\x03\x12\x12\n" +
-	"\x0eSEVERITY_ERROR\x10\x04*\xec\n" +
-	"\n" +
+	"\x0eSEVERITY_ERROR\x10\x04*\x9b\v\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15CODE_ENFORCEMENT_LOST\x10\x01\x12\x1c\n" +
@@ -819,7 +826,9 @@ const file_dragoman_v1_diagnostics_proto_rawDesc = "" +
 	"\x11CODE_STORED_STATE\x10q\x12\x17\n" +
 	"\x13CODE_LIMIT_EXCEEDED\x10r\x12\x18\n" +
 	"\x14CODE_POLICY_REJECTED\x10s\x12\x11\n" +
-	"\rCODE_INTERNAL\x10t*l\n" +
+	"\rCODE_INTERNAL\x10t\x12\x13\n" +
+	"\x0fCODE_OVERLOADED\x10u\x12\x18\n" +
+	"\x14CODE_UNAUTHENTICATED\x10v*l\n" +
 	"\tGuarantee\x12\x19\n" +
 	"\x15GUARANTEE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12GUARANTEE_PROVIDER\x10\x01\x12\x14\n" +

@@ -116,7 +116,7 @@ export enum Enforcement {
   ADVISORY = 1,
 
   /**
-   * Enforce it if it fits as written: a Responses tool that omits `strict`.
+   * Enforce it if it fits the source's or the target's subset: a Responses tool that omits `strict`.
    *
    * @generated from enum value: ENFORCEMENT_PREFERRED = 2;
    */
