@@ -1,6 +1,6 @@
 """Fuzzes one of the parts that read strangers' input. Anything but a clear error is a finding.
 
-    uv run --with atheris python fuzz/run.py {requests,responses,errors,ir,events,framing,finder,context} -max_total_time=60
+    uv run --with atheris python fuzz/run.py TARGET -max_total_time=60
 
 The fuzzer's bytes choose a seed from tests/golden, and the changes to make to it, so that most
 inputs get past the JSON parser.
