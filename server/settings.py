@@ -47,6 +47,10 @@ class Limits:
         """Honest work grows with its input, so each 4 MiB earns the allowance again."""
         return self.worker_cpu_seconds * (1 + size // (4 * MIB))
 
+    def cpu_seconds_for_lowering(self, size: int, schema_size: int) -> float:
+        """Real schemas of a few hundred kB take seconds to lower, which no other work of that size does."""
+        return self.cpu_seconds_for(size) + self.worker_cpu_seconds * min(schema_size // 2**16, 4)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

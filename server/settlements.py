@@ -6,6 +6,7 @@ more than the translation.
 
 import pickle
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 from dragoman.profiles.schema_rules import SchemaRules
@@ -23,6 +24,12 @@ class NeedsWorker(Exception):
 
 def _key(asks: tuple[Ask, ...], rules: SchemaRules, options: dict[str, Hashable]) -> Hashable:
     return (asks, rules, *options.items())
+
+
+@lru_cache(maxsize=64)
+def _one_copy(value: Hashable) -> Hashable:
+    """Each record brings its own copy of the rules, which is ten times the size of the rest."""
+    return value
 
 
 class SettlementRecorder:
@@ -49,7 +56,9 @@ class KnownSettlements:
 
     def add(self, record: bytes) -> None:
         key, settlements = pickle.loads(record)
-        self._known.keep(key, settlements, len(record))
+        asks, rules, *options = key
+        shared = [(name, _one_copy(value)) for name, value in options]
+        self._known.keep((asks, _one_copy(rules), *shared), settlements, len(record))
 
     def settle(self, asks: tuple[Ask, ...], rules: SchemaRules, **options: Any) -> _Settlements:
         if (settlements := self._known.get(_key(asks, rules, options))) is None:

@@ -31,6 +31,7 @@ def _work(channel: socket.socket, progress: mmap.mmap) -> None:
     # A traceback or a panic may quote users' text. The front process reports how a worker ended.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     gc.freeze()
+    gc.set_threshold(50_000)  # At the default, collecting takes a third of the time of a large lowering.
     channel.sendall(framed(Outcome()))
     for job in map(msgspec.msgpack.Decoder(Job).decode, messages):
         channel.sendall(framed(jobs.do(job)))

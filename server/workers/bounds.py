@@ -37,6 +37,10 @@ class Meter:
         self._seconds = cpu_seconds
         self.begin_item(NO_ITEM)
 
+    def extend_job(self, cpu_seconds: float) -> None:
+        if cpu_seconds > self._seconds:
+            self.begin_job(cpu_seconds)
+
     def begin_item(self, number: int) -> None:
         self.blame(number)
         signal.setitimer(signal.ITIMER_PROF, self._seconds)

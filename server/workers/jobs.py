@@ -2,11 +2,13 @@
 
 from itertools import count
 from time import monotonic
+from typing import Any
 
 from dragoman.pipeline.checks import CheckJob, run_check
 from dragoman.pipeline.validate import batch_results
 from dragoman.profiles import Profiles
-from dragoman.schema.settle import settle
+from dragoman.profiles.schema_rules import SchemaRules
+from dragoman.schema.settle import Ask, Settlement, settle
 from dragoman.server.answers import Answers
 from dragoman.server.envelope import parsed
 from dragoman.server.outcomes import Outcome, Tally, failed, unchecked
@@ -31,7 +33,9 @@ class Jobs:
         }
 
     def do(self, job: Job) -> Outcome:
-        self._meter.begin_job(self._limits.cpu_seconds_for(input_size(job)))
+        size = input_size(job)
+        lowers = isinstance(job, Call) and job.rpc in ("LowerSchema", "Retry")
+        self._meter.begin_job(self._limits.cpu_seconds_for_lowering(size, size if lowers else 0))
         try:
             match job:
                 case Call(rpc="Translate"):
@@ -65,9 +69,15 @@ class Jobs:
             return result
 
         recorder = SettlementRecorder()
-        outcome = self._answers.translate(
-            job.data, check, recorder.settle if job.wants_settlements else settle
-        )
+
+        def settler(asks: tuple[Ask, ...], rules: SchemaRules, **options: Any) -> tuple[Settlement, ...]:
+            seconds = self._limits.cpu_seconds_for_lowering(
+                len(job.data), sum(len(ask.schema) for ask in asks)
+            )
+            self._meter.extend_job(seconds)
+            return (recorder.settle if job.wants_settlements else settle)(asks, rules, **options)
+
+        outcome = self._answers.translate(job.data, check, settler)
         outcome.settlements = recorder.records
         return outcome
 

@@ -6,6 +6,7 @@ import grpc
 import pytest
 
 from dragoman.context import Context, Contract, ToolRecord, pack
+from dragoman.server.settings import Limits
 from dragoman.v1 import diagnostics_pb2 as pb
 from dragoman.v1 import service_pb2 as api
 from dragoman.v1.common_pb2 import FORMAT_GEMINI as GEMINI
@@ -178,3 +179,11 @@ def test_a_stream_past_the_limit_is_refused_until_another_ends():
         first.call.cancel()
         eventually(lambda: metric(server, "dragoman_in_progress", kind="stream") == 0)
         assert not OpenStream(stub).finish()[-1].failed
+
+
+@pytest.mark.parametrize(
+    ("size", "schemas", "seconds"),
+    [(1000, 1000, 2), (10**6, 0, 2), (140_000, 140_000, 6), (10**6, 10**6, 10)],
+)
+def test_only_large_schemas_earn_more_time_and_only_so_much(size, schemas, seconds):
+    assert Limits().cpu_seconds_for_lowering(size, schemas) == seconds
